@@ -1,0 +1,42 @@
+"""Four CPU devices, strict broadcasting, a private cache, and the data that tests share."""
+
+import os
+from pathlib import Path
+
+os.environ["JAX_NUM_CPU_DEVICES"] = "4"
+
+import jax
+import numpy as np
+import pytest
+from hypothesis import settings
+
+ROOT = Path(__file__).resolve().parents[1]
+
+# A wrongly broadcast λ is the likeliest silent fault in a mixer.
+jax.config.update("jax_numpy_rank_promotion", "raise")
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RANDMS_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The folder of real images that may not be published with the project."""
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no real images in {folder}")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def photos(shared_data):
+    """64 CIFAR-100 images."""
+    with np.load(shared_data / "cifar100_100.npz") as arrays:
+        return arrays["x_train"][::150][:64].copy()

@@ -1,0 +1,51 @@
+"""What every data source comes to: splits of uint8 images, and how they were prepared."""
+
+import dataclasses
+
+import numpy as np
+
+Index = np.ndarray | slice
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Split:
+    """Some rows of an image array, which may be memory-mapped and is read only on demand."""
+
+    pixels: np.ndarray  # uint8, NHWC.
+    rows: np.ndarray  # The rows of `pixels` that belong to this split.
+    labels: np.ndarray  # int32, one for each of `rows`.
+
+    @classmethod
+    def whole(cls, pixels: np.ndarray, labels: np.ndarray) -> "Split":
+        return cls(pixels, np.arange(len(pixels)), labels.astype(np.int32))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def images(self, index: Index = slice(None)) -> np.ndarray:
+        """Reads these examples into memory."""
+        return np.asarray(self.pixels[self.rows[index]])
+
+    def take(self, index: Index) -> "Split":
+        """The split of these examples. No pixel is read."""
+        return Split(self.pixels, self.rows[index], self.labels[index])
+
+
+@dataclasses.dataclass(frozen=True)
+class Preprocessing:
+    """How a picture becomes a network's input. A run stores it, as JSON, for prediction."""
+
+    shape: tuple[int, int, int]  # Height, width, channels.
+    mean: tuple[float, ...]  # One a channel, for pixels in [0, 1].
+    std: tuple[float, ...]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Dataset:
+    """A training split, and a validation split, a test split or both."""
+
+    train: Split
+    validation: Split | None
+    test: Split | None
+    class_names: tuple[str, ...]
+    preprocessing: Preprocessing
