@@ -1,10 +1,14 @@
 """What every data source comes to: splits of uint8 images, and how they were prepared."""
 
 import dataclasses
+from collections.abc import Iterator
 
 import numpy as np
 
 Index = np.ndarray | slice
+Shape = tuple[int, int, int]  # Height, width, channels.
+
+CHUNK_BYTES = 2**22
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -26,16 +30,30 @@ class Split:
         """Reads these examples into memory."""
         return np.asarray(self.pixels[self.rows[index]])
 
+    def chunks(self) -> Iterator[np.ndarray]:
+        """Every image in order, a few megabytes at a time."""
+        size = max(1, CHUNK_BYTES // int(np.prod(self.pixels.shape[1:])))
+        for start in range(0, len(self), size):
+            yield self.images(slice(start, start + size))
+
     def take(self, index: Index) -> "Split":
         """The split of these examples. No pixel is read."""
         return Split(self.pixels, self.rows[index], self.labels[index])
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Source:
+    """The splits that a source comes with, out of "train", "validation" and "test"."""
+
+    splits: dict[str, Split]
+    class_names: tuple[str, ...]
 
 
 @dataclasses.dataclass(frozen=True)
 class Preprocessing:
     """How a picture becomes a network's input. A run stores it, as JSON, for prediction."""
 
-    shape: tuple[int, int, int]  # Height, width, channels.
+    shape: Shape
     mean: tuple[float, ...]  # One a channel, for pixels in [0, 1].
     std: tuple[float, ...]
 
@@ -49,3 +67,9 @@ class Dataset:
     test: Split | None
     class_names: tuple[str, ...]
     preprocessing: Preprocessing
+
+    @property
+    def splits(self) -> dict[str, Split]:
+        """The splits that exist, by name."""
+        named = {"train": self.train, "validation": self.validation, "test": self.test}
+        return {name: split for name, split in named.items() if split is not None}

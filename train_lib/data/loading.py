@@ -1,0 +1,144 @@
+"""`load`: a config's `data` section into a data set."""
+
+import logging
+import math
+import numbers
+from collections.abc import Sequence
+
+import numpy as np
+
+from randms.train_lib.data import sources
+from randms.train_lib.data.copies import group_copies
+from randms.train_lib.data.dataset import Dataset, Preprocessing, Source
+from randms.train_lib.data.splits import subset, subset_and_validation
+from randms.train_lib.data.summaries import mean_and_std
+from randms.train_lib.errors import UsageError, unknown
+
+logger = logging.getLogger(__name__)
+
+MAX_IMAGE_SIZE = 2048
+
+
+def load(
+    source: str,
+    *,
+    per_class: int | None = None,
+    subset_seed: int = 0,
+    image_size: int | None = None,
+    score_on: str = "test",
+    validation_per_class: int | None = None,
+    channels: int | None = None,
+    mean: Sequence[float] | float | None = None,
+    std: Sequence[float] | float | None = None,
+) -> Dataset:
+    """Reads a source, and chooses the images to train on and to score.
+
+    Args:
+        source: `fashion_mini`, `tiny_imagenet`, a TFDS name, a folder, an .npz or a .csv.
+        per_class: Training images a class; 0 takes all. Unset: 25 for `fashion_mini`, else all.
+        subset_seed: Chooses the subset and any hold-out.
+        image_size: The side that images are brought to. Unset, one that suits the source.
+        score_on: "validation" leaves the test split out, and makes sure of a validation split.
+        validation_per_class: Holds this many training images a class out for validation.
+        channels: 1 for grey, 3 for colour. Unset, as the source is.
+        mean: What standardisation subtracts, for pixels in [0, 1]. Unset, the subset's own.
+        std: What it divides by. Unset, the subset's own.
+    """
+    _check_whole("per_class", per_class, 0)
+    _check_whole("subset_seed", subset_seed, 0, 2**32 - 1)
+    _check_whole("image_size", image_size, 1, MAX_IMAGE_SIZE)
+    _check_whole("validation_per_class", validation_per_class, 1)
+    if score_on not in ("test", "validation"):
+        raise unknown("data.score_on", score_on, ["test", "validation"])
+    if channels not in (None, 1, 3):
+        raise unknown("data.channels", channels, ["1", "3"])
+    if per_class is None:
+        per_class = 25 if source == "fashion_mini" else 0
+
+    given = sources.read(str(source), (image_size, image_size) if image_size else None, channels)
+    _check_classes(given, source)
+    names = given.class_names
+    train, validation, test = map(given.splits.get, ("train", "validation", "test"))
+    assert train is not None
+    if validation_per_class and test is None:
+        test = validation  # The hold-out takes its place, which frees it for the final score.
+    if score_on == "validation":
+        test = None
+    if validation_per_class or (validation is None and test is None):
+        train, validation = subset_and_validation(
+            train, names, per_class, subset_seed, validation_per_class
+        )
+    else:
+        train = subset(train, names, per_class, subset_seed)
+
+    height, width, channels = train.pixels.shape[1:]
+    if mean is None or std is None:
+        own_mean, own_std = mean_and_std(train)
+        mean, std = own_mean if mean is None else mean, own_std if std is None else std
+    preprocessing = Preprocessing(
+        (height, width, channels),
+        _per_channel("mean", mean, channels, lowest=0.0),
+        _per_channel("std", std, channels, lowest=1e-6),
+    )
+    dataset = Dataset(train, validation, test, names, preprocessing)
+    _report(dataset)
+    return dataset
+
+
+def _check_whole(name: str, value: object, low: int, high: float = math.inf) -> None:
+    whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+    if value is not None and not (whole and low <= value <= high):  # type: ignore[operator]
+        limit = f"from {low} to {high}" if high < math.inf else f"of {low} or more"
+        raise UsageError(f"data.{name} must be a whole number {limit}, not {value!r}.")
+
+
+def _per_channel(name: str, value: object, channels: int, lowest: float) -> tuple[float, ...]:
+    try:
+        values = np.broadcast_to(np.asarray(value, float), channels)
+        if ((lowest <= values) & (values <= 1)).all():
+            return tuple(values.tolist())
+    except (TypeError, ValueError):
+        pass
+    raise UsageError(
+        f"data.{name} must be one number or one a channel ({channels}), each from {lowest:g} to 1, "
+        f"not {value!r}."
+    )
+
+
+def _check_classes(given: Source, source: str) -> None:
+    if "train" not in given.splits:
+        raise UsageError(f"{source} has no training images, only {' and '.join(given.splits)}.")
+    trained = np.unique(given.splits["train"].labels)
+    for name, split in given.splits.items():
+        if strangers := [given.class_names[i] for i in np.setdiff1d(split.labels, trained)]:
+            raise UsageError(
+                f"The {name} split of {source} has classes that its training split lacks: "
+                f"{', '.join(map(repr, strangers))}."
+            )
+    if len(trained) < 2:
+        only = given.class_names[trained[0]]
+        raise UsageError(f"{source} has the one class {only!r}, and a classifier needs two.")
+
+
+def _report(dataset: Dataset) -> None:
+    """Logs the counts a class, and any images that two splits share."""
+    names, splits = dataset.class_names, dataset.splits
+    logger.info("%d classes, in images of %d×%d×%d.", len(names), *dataset.preprocessing.shape)
+    for name, split in splits.items():
+        counts = np.bincount(split.labels, minlength=len(names))
+        fewest, most = counts.argmin(), counts.argmax()
+        if len(names) > 1 and counts[fewest] == counts[most]:
+            detail = f"{counts[most]} a class"
+        elif len(names) <= 20:
+            detail = ", ".join(f"{n} {count}" for n, count in zip(names, counts, strict=True))
+        else:
+            detail = f"from {counts[fewest]} ({names[fewest]}) to {counts[most]} ({names[most]})"
+        logger.info("%s: %d images (%s).", name.capitalize(), len(split), detail)
+
+    groups = dict(zip(splits, group_copies(list(splits.values())), strict=True))
+    for seen, scored in [("train", "validation"), ("train", "test"), ("validation", "test")]:
+        if {seen, scored} <= set(groups) and (n := np.isin(groups[scored], groups[seen]).sum()):
+            logger.warning(
+                "The %s split shares %d of its %d images with the %s split, which flatters scores.",
+                *(scored, n, len(groups[scored]), seen),
+            )
