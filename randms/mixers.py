@@ -1,0 +1,76 @@
+"""Mixup, CutMix and ResizeMix. Throughout, λ (`lam`) is the weight of the example's own image."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from randms.augmentation import Draw, Mixer, Pair, Scope, describe_fields
+from randms.combinators import maybe
+from randms.masks import blend, box, mask_mixer
+from randms.options import require
+from randms.pixels import Shape
+from randms.sampling import check_alpha, symmetric_beta, uniform_pixel
+
+
+def mixup(*, alpha: float = 1.0) -> Mixer:
+    """Interpolates two images and their labels, with λ ~ Beta(α, α)."""
+    check_alpha(alpha)
+    return mask_mixer(
+        lambda key, shape: {"lam": symmetric_beta(key, alpha)},
+        lambda draw, shape: 1 - draw["lam"],
+        name="mixup",
+    )
+
+
+def cutmix(*, alpha: float = 1.0, probability: float = 1.0) -> Mixer:
+    """Replaces a box with the same box of the partner.
+
+    The box has area 1 − λ, with λ ~ Beta(α, α), until the image's border clips it. The label
+    follows the area that is left.
+    """
+    check_alpha(alpha)
+
+    def draw(key: Array, shape: Shape) -> Draw:
+        lam_key, centre_key = jax.random.split(key)
+        return {"lam": symmetric_beta(lam_key, alpha), "centre": uniform_pixel(centre_key, shape)}
+
+    def mask(draw: Draw, shape: Shape) -> Array:
+        half = (jnp.array(shape[:2]) * jnp.sqrt(1 - draw["lam"])).astype(jnp.int32) // 2
+        return box(shape, draw["centre"] - half, draw["centre"] + half)
+
+    return maybe(mask_mixer(draw, mask, name="cutmix"), probability)
+
+
+def resizemix(*, scale: tuple[float, float] = (0.1, 0.8)) -> Mixer:
+    """Shrinks all of the partner and pastes it in. The label follows the pasted area.
+
+    Args:
+      scale: The range of the patch's side, as a fraction of the image's.
+    """
+    low, high = scale
+    require(0 < low <= high <= 1, f"scale must be (low, high) within (0, 1]; got {scale}")
+
+    def draw(key: Array, shape: Shape) -> Draw:
+        scale_key, centre_key = jax.random.split(key)
+        return {
+            "scale": jax.random.uniform(scale_key, (), jnp.float32, low, high),
+            "centre": uniform_pixel(centre_key, shape),
+        }
+
+    def apply(draw: Draw, pair: Pair) -> Pair:
+        shape = pair.own.image.shape
+        sides = jnp.array(shape[:2])
+        size = jnp.maximum((draw["scale"] * sides).astype(jnp.int32), 1)
+        start = jnp.clip(draw["centre"] - size // 2, 0, sides - size)  # Shifted in, never cropped.
+
+        patch = pair.other.image
+        for axis, side in enumerate(shape[:2]):
+            nearest = (2 * (jnp.arange(side) - start[axis]) + 1) * side // (2 * size[axis])
+            patch = jnp.take(patch, nearest, axis, mode="clip")
+        pasted = Pair(pair.own, pair.other._replace(image=patch))
+        return pair._replace(own=blend(pasted, box(shape, start, start + size)).own)
+
+    def describe(draw: Draw) -> str:
+        return f"paste {describe_fields(draw)}"
+
+    return Mixer(draw, apply, describe, {"scale": Scope.EITHER, "centre": Scope.EXAMPLE})

@@ -1,0 +1,6 @@
+"""Checks on a factory's options, which are plain Python values."""
+
+
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise ValueError(message)

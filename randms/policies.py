@@ -1,0 +1,151 @@
+"""Transforms that draw ops from a table, and the table of Preset-RandAugment."""
+
+import functools
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from randms import affine, ops
+from randms.augmentation import Draw, Transform
+from randms.combinators import chain
+from randms.masks import box
+from randms.options import require
+from randms.pixels import Shape
+
+
+class Op(NamedTuple):
+    """A row of an op table. The op is `apply(image, prepare(value, image.shape))`.
+
+    Rows with the same `apply` share one branch, so that five geometric ops cost one warp.
+    """
+
+    apply: Callable[[Array, Any], Array]
+    value: Callable[[Array, Shape], Array] | None = None  # From a level; None if it takes none.
+    prepare: Callable[[Array, Shape], Any] = lambda value, shape: value
+
+
+Table = Mapping[str, Op]
+
+
+def fixed(op: Callable[[Array], Array]) -> Op:
+    """The row of an op that takes no value."""
+    return Op(lambda image, value: op(image))
+
+
+def between(low: float, high: float) -> Callable[[Array, Shape], Array]:
+    return lambda level, shape: low + (high - low) * level
+
+
+# TorchSSL's ranges, in which the enhancers only darken, fade, flatten and blur.
+PRESET: Table = {
+    "identity": fixed(ops.identity),
+    "autocontrast": fixed(ops.autocontrast),
+    "equalize": fixed(ops.equalize),
+    "brightness": Op(ops.brightness, between(0.05, 0.95)),
+    "color": Op(ops.color, between(0.05, 0.95)),
+    "contrast": Op(ops.contrast, between(0.05, 0.95)),
+    "sharpness": Op(ops.sharpness, between(0.05, 0.95)),
+    "posterize": Op(ops.posterize, lambda level, shape: 4 + jnp.floor(4 * level)),
+    "solarize": Op(ops.solarize, between(0, 256)),
+    "rotate": Op(affine.warp, between(-30, 30), affine.rotation),
+    "shear_x": Op(affine.warp, between(-0.3, 0.3), affine.shear_x),
+    "shear_y": Op(affine.warp, between(-0.3, 0.3), affine.shear_y),
+    "translate_x": Op(
+        affine.warp, lambda u, shape: 0.6 * (u - 0.5) * shape[1], affine.translation_x
+    ),
+    "translate_y": Op(
+        affine.warp, lambda u, shape: 0.6 * (u - 0.5) * shape[0], affine.translation_y
+    ),
+}
+
+
+def preset_randaugment(
+    *, n: int = 2, cutout: bool = False, exclude: Collection[str] = ()
+) -> Transform:
+    """`n` of the 14 ops, each at a uniformly random magnitude.
+
+    Args:
+      n: How many ops to draw, with replacement.
+      cutout: Whether a grey square follows, as it does in TorchSSL.
+      exclude: Ops never to draw.
+    """
+    policy = random_ops(without(PRESET, exclude), n=n)
+    return chain(policy, _grey_square()) if cutout else policy
+
+
+def random_ops(
+    table: Table, *, n: int, levels: Callable[[Array, Shape], Array] = jax.random.uniform
+) -> Transform:
+    """Applies `n` rows of `table`, drawn with replacement, at levels drawn by `levels`.
+
+    The draw is `{"op": n row numbers, "value": n values in the ops' own units}`.
+    """
+    require(isinstance(n, int) and n >= 1, f"n must be a whole number, 1 or more; got {n!r}")
+    names, rows = list(table), list(table.values())
+
+    def draw(key: Array, shape: Shape) -> Draw:
+        op_key, level_key = jax.random.split(key)
+        index, level = (
+            jax.random.randint(op_key, (n,), 0, len(rows), jnp.int32),
+            levels(level_key, (n,)),
+        )
+        values = [op.value(level, shape) if op.value else jnp.zeros(n) for op in rows]
+        return {"op": index, "value": lax.select_n(index, *map(jnp.float32, values))}
+
+    def apply(draw: Draw, image: Array) -> Array:
+        def step(image: Array, op: Draw) -> tuple[Array, None]:
+            return apply_row(rows, op["op"], op["value"], image), None
+
+        return lax.scan(step, image, draw)[0]
+
+    def describe(draw: Draw) -> str:
+        drawn = zip(draw["op"], draw["value"], strict=True)
+        return ", ".join(f"{names[i]} {v:.3g}" if rows[i].value else names[i] for i, v in drawn)
+
+    return Transform(draw, apply, describe)
+
+
+def apply_row(rows: Sequence[Op], index: Array, value: Array, image: Array) -> Array:
+    """Applies `rows[index]`, where `index` may be traced."""
+    shared = list(dict.fromkeys(op.apply for op in rows))
+    branch_of = [shared.index(op.apply) for op in rows]
+    place_in_branch = [branch_of[:i].count(branch) for i, branch in enumerate(branch_of)]
+
+    def run(apply: Callable[[Array, Any], Array], image: Array) -> Array:
+        arguments = [op.prepare(value, image.shape) for op in rows if op.apply is apply]
+        return apply(image, lax.select_n(jnp.array(place_in_branch)[index], *arguments))
+
+    branches = [functools.partial(run, apply) for apply in shared]
+    return lax.switch(jnp.array(branch_of)[index], branches, image)
+
+
+def without(table: Table, exclude: Collection[str]) -> Table:
+    """`table` less the named ops, which may be any of its own or of the 14."""
+    require(not isinstance(exclude, str), f"exclude must be a list of names; got {exclude!r}")
+    known = [*dict.fromkeys([*PRESET, *table])]
+    for name in exclude:
+        require(name in known, f"cannot exclude {name!r}; the ops are {', '.join(known)}")
+    kept = {name: op for name, op in table.items() if name not in exclude}
+    require(kept, "exclude leaves no op to draw")
+    return kept
+
+
+def _grey_square() -> Transform:
+    """TorchSSL's Cutout: up to half the width, shifted inward at the top and left."""
+
+    def draw(key: Array, shape: Shape) -> Draw:
+        u = jax.random.uniform(key, (3,))
+        side = 0.5 * shape[1] * u[0]
+        centre = 1 + u[1:] * (jnp.array(shape[:2]) - 1)
+        corner = jnp.maximum(centre - side / 2, 0)
+        return {"corner": corner.astype(jnp.int32), "side": side.astype(jnp.int32) + 1}
+
+    def apply(draw: Draw, image: Array) -> Array:
+        grey = jnp.array([[[125, 123, 114] if image.shape[-1] == 3 else [123]]], jnp.uint8)
+        inside = box(image.shape, draw["corner"], draw["corner"] + draw["side"])
+        return jnp.where(inside[..., None], grey, image)
+
+    return Transform(draw, apply, lambda draw: f"cutout {draw['side']}")

@@ -1,0 +1,50 @@
+"""Single-image methods with no op table."""
+
+import dm_pix
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from randms import ops
+from randms.augmentation import Draw, Transform
+from randms.options import require
+from randms.pixels import Shape
+
+
+def basic(*, flip: bool = True, pad: int = 4) -> Transform:
+    """A left-right flip by a coin, then a random crop.
+
+    Args:
+      flip: Whether to flip.
+      pad: The image is mirrored outward by this many pixels, and cropped back to its size.
+    """
+    require(isinstance(pad, int) and pad >= 0, f"pad must be a whole number, 0 or more; got {pad}")
+
+    def draw(key: Array, shape: Shape) -> Draw:
+        flip_key, shift_key = jax.random.split(key)
+        return {
+            "flip": jax.random.bernoulli(flip_key, 0.5 if flip else 0.0),
+            "shift": jax.random.randint(shift_key, (2,), -pad, pad + 1, jnp.int32),
+        }
+
+    def apply(draw: Draw, image: Array) -> Array:
+        height, width, _ = image.shape
+        image = jnp.where(draw["flip"], dm_pix.flip_left_right(image), image)
+        padded = dm_pix.pad_to_size(image, height + 2 * pad, width + 2 * pad, mode="reflect")
+        return lax.dynamic_slice(padded, (*(pad + draw["shift"]), jnp.int32(0)), image.shape)
+
+    def describe(draw: Draw) -> str:
+        return "{}shift ({}, {})".format("flip, " if draw["flip"] else "", *draw["shift"])
+
+    return Transform(draw, apply, describe)
+
+
+def contrast(*, factor: tuple[float, float] = (0.1, 1.9)) -> Transform:
+    """WeMix's label-preserving example: the contrast op, at a factor uniform in this range."""
+    low, high = factor
+    require(0 <= low <= high, f"factor must be (low, high) with 0 <= low <= high; got {factor}")
+    return Transform(
+        lambda key, shape: {"factor": jax.random.uniform(key, (), jnp.float32, low, high)},
+        lambda draw, image: ops.contrast(image, draw["factor"]),
+        lambda draw: f"contrast {draw['factor']:.3g}",
+    )
