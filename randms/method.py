@@ -23,8 +23,11 @@ class Forward(NamedTuple):
 class Network(Protocol):
     """The network as a method sees it during one step. Images are float32 in [0, 1]."""
 
-    params: Any
     axis_name: str | None  # The axis over which the batch is split; see `randms.sharding`.
+
+    @property
+    def params(self) -> Any:
+        """The network's own weights."""
 
     def train(self, images: Array, *, tap: Tap | None = None) -> Forward:
         """The step's training pass, which updates BatchNorm. A method calls it exactly once."""

@@ -1,0 +1,1 @@
+"""The shipped configs. Each module has a `get_config()` and holds values only."""

@@ -1,0 +1,48 @@
+"""Every field and its default; the other configs change a few of these."""
+
+from ml_collections import ConfigDict
+
+
+def get_config() -> ConfigDict:
+    config = ConfigDict()
+    config.seed = 0
+
+    config.data = ConfigDict()
+    config.data.source = "fashion_mini"
+    config.data.per_class = None  # 0 takes all. Unset: 25 for fashion_mini, otherwise all.
+    config.data.subset_seed = 0
+    config.data.image_size = None
+    config.data.score_on = "test"
+
+    # These three sections also take the options of what they name; see `randms list`.
+    config.model = ConfigDict()
+    config.model.name = "small_cnn"
+    config.model.dtype = "float32"
+
+    config.augment = ConfigDict()
+    config.augment.name = "randmsaugment"
+    config.augment.then = ()  # One of these methods follows, by a coin.
+    config.augment.flip = True
+    config.augment.pad = None  # The crop's largest shift. Unset: an eighth of the side.
+    config.augment.exclude = ()  # Ops never to use.
+    config.augment.per_step = False
+
+    config.objective = ConfigDict()
+    config.objective.name = "plain"
+    config.objective.clean_first = 0.0  # The fraction of the run that starts it clean.
+
+    config.train = ConfigDict()
+    config.train.steps = 3000
+    config.train.batch_size = 64
+    config.train.sampling = "epochs"
+    config.train.learning_rate = 0.08
+    config.train.schedule = "cosine"
+    config.train.warmup = 0.05
+    config.train.momentum = 0.9
+    config.train.weight_decay = 3e-3
+    config.train.average_decay = 0.999
+    config.train.log_every = None  # Unset, these three follow the number of steps.
+    config.train.eval_every = None
+    config.train.checkpoint_every = None
+    config.train.resident_mb = 2048  # A larger training set streams from disk.
+    return config

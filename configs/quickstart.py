@@ -1,0 +1,11 @@
+"""RandMSAugment on 25 Fashion-MNIST images a class: offline, about a minute on 2 cores."""
+
+from ml_collections import ConfigDict
+
+from randms.configs import default
+
+
+def get_config() -> ConfigDict:
+    config = default.get_config()
+    config.train.steps = 1500
+    return config

@@ -1,0 +1,63 @@
+"""What the networks share.
+
+A network maps standardised NHWC images to float32 logits, as `network(images, train=, tap=)`.
+Between its stages it calls `tap(site, activations)` and goes on with the result.
+"""
+
+import functools
+from collections.abc import Callable
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import DTypeLike
+
+Tap = Callable[[str, Array], Array]
+Layer = Callable[..., nn.Module]
+
+
+def no_tap(site: str, activations: Array) -> Array:
+    return activations
+
+
+class Network(nn.Module):
+    """The fields and layers of every network. Weights are float32 whatever the `dtype`."""
+
+    num_classes: int
+    dtype: DTypeLike = jnp.float32
+    axis_name: str | None = None  # BatchNorm reduces over this device axis.
+    bn_momentum: float = 0.9
+
+    @nn.nowrap
+    def norm(self, train: bool, epsilon: float = 1e-5) -> Layer:
+        return functools.partial(
+            nn.BatchNorm,
+            use_running_average=not train,
+            momentum=self.bn_momentum,
+            epsilon=epsilon,
+            dtype=self.dtype,
+            axis_name=self.axis_name,
+        )
+
+    @nn.nowrap
+    def classify(self, x: Array, tap: Tap) -> Array:
+        """The global mean, then a linear layer in float32."""
+        pooled = tap("pooled", x.mean((1, 2), dtype=jnp.float32))
+        init = nn.initializers.xavier_normal()
+        return nn.Dense(self.num_classes, kernel_init=init, name="head")(pooled)
+
+
+def conv(x: Array, features: int, size: int = 3, stride: int = 1, *, bias: bool = False) -> Array:
+    """A convolution in `x`'s precision, padded and initialised as PyTorch's ResNets have it."""
+    bound = (size * size * x.shape[-1]) ** -0.5
+    uniform = nn.initializers.uniform(2 * bound)
+    return nn.Conv(
+        features,
+        (size, size),
+        stride,
+        padding=size // 2,  # "SAME" would pad only one side at stride 2.
+        use_bias=bias,
+        dtype=x.dtype,
+        kernel_init=nn.initializers.variance_scaling(2, "fan_out", "normal"),
+        bias_init=lambda *args: uniform(*args) - bound,
+    )(x)

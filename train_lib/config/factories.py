@@ -1,0 +1,122 @@
+"""Finding a factory by name, and checking options against its signature."""
+
+import inspect
+import pkgutil
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import pydantic
+
+from randms import catalogue, models
+from randms.train_lib import data
+from randms.train_lib.errors import UsageError, unknown
+
+Factory = Callable[..., Any]
+
+
+class Kind(NamedTuple):
+    """What a config section can name."""
+
+    known: Mapping[str, Factory]
+    find: Callable[[str], Factory | None]
+    supplied: tuple[str, ...] = ()  # Parameters that the trainer fills in.
+
+
+KINDS = {
+    "model": Kind(
+        models.MODELS, models.find, ("num_classes", "dtype", "axis_name", "parent", "name")
+    ),
+    "augment": Kind(
+        catalogue.METHODS, catalogue.METHODS.get, ("flip", "pad", "exclude", "per_step")
+    ),
+    "objective": Kind(catalogue.OBJECTIVES, catalogue.OBJECTIVES.get),
+}
+
+
+def find(section: str, name: str) -> Factory:
+    """The factory of a built-in name, or of `package.module:factory`."""
+    if factory := KINDS[section].find(name):
+        return factory
+    if ":" not in name:
+        raise unknown(f"{section}.name", name, [*KINDS[section].known, "package.module:factory"])
+    try:
+        factory = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise UsageError(
+            f"Cannot import {section}.name {name!r}: {error}. "
+            "Install its package, or put its folder on PYTHONPATH."
+        ) from error
+    if not callable(factory):
+        raise UsageError(f"{section}.name {name!r} is not a factory: it cannot be called.")
+    return factory
+
+
+def parameters(factory: Factory, supplied: tuple[str, ...] = ()) -> dict[str, inspect.Parameter]:
+    """The parameters of `factory` that a config may set."""
+    return {
+        name: parameter
+        for name, parameter in inspect.signature(factory).parameters.items()
+        if name not in supplied
+        and parameter.kind in (parameter.KEYWORD_ONLY, parameter.POSITIONAL_OR_KEYWORD)
+    }
+
+
+def complete(
+    section: str, name: str, options: Mapping[str, Any], *, fields: tuple[str, ...] = ()
+) -> dict[str, Any]:
+    """`options` in the types that the named factory declares, with its defaults filled in.
+
+    `fields` are the section's own, which an error offers beside the factory's options.
+    """
+    if section == "data":
+        wanted, kind = parameters(data.load), "data field"
+    else:
+        wanted = parameters(find(section, name), KINDS[section].supplied)
+        kind = f"{section} field for {name},"
+    completed = {k: p.default for k, p in wanted.items() if _is_plain(p.default)}
+    for option, value in options.items():
+        if option not in wanted:
+            raise unknown(kind, option, [*wanted, *fields])
+        completed[option] = _convert(f"{section}.{option}", value, wanted[option].annotation)
+    if missing := [k for k, p in wanted.items() if p.default is p.empty and k not in options]:
+        raise UsageError(f"{name} needs {section}.{missing[0]} to be set.")
+    return completed
+
+
+def call(section: str, name: str, options: Mapping[str, Any], **offered: Any) -> Any:
+    """Calls the named factory with `options`, and with those of `offered` that it takes."""
+    factory = find(section, name)
+    arguments = complete(section, name, options)
+    for key in offered.keys() & parameters(factory).keys():
+        # The trainer knows better than a default, but not better than the user.
+        if key not in arguments or arguments[key] == parameters(factory)[key].default:
+            arguments[key] = offered[key]
+    try:
+        return factory(**arguments)
+    except ValueError as error:
+        raise UsageError(f"{section}.name={name}: {error}") from error
+
+
+def explain(error: pydantic.ValidationError, *path: str) -> UsageError:
+    """The first of pydantic's complaints, as one sentence."""
+    first = error.errors()[0]
+    where = ".".join(path or map(str, first["loc"]))
+    return UsageError(f"{where}={first['input']!r} is not valid. {first['msg']}.")
+
+
+def _convert(path: str, value: Any, annotation: Any) -> Any:
+    if annotation is inspect.Parameter.empty:
+        return value
+    config = pydantic.ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False)
+    try:
+        return pydantic.TypeAdapter(annotation, config=config).validate_python(value)
+    except pydantic.ValidationError as error:
+        raise explain(error, path) from None
+    except pydantic.PydanticUserError:  # A postponed annotation that only its own module knows.
+        return value
+
+
+def _is_plain(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_plain, value))
+    return value is None or isinstance(value, int | float | str)

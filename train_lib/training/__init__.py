@@ -1,0 +1,1 @@
+"""Settings and data in, a run folder out: build, step, loop, results."""

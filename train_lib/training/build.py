@@ -1,0 +1,115 @@
+"""From the names in the settings to the objects that a step uses."""
+
+from typing import Any
+
+import flax.linen as nn
+import jax.numpy as jnp
+
+from randms import combinators, objectives, policies, transforms
+from randms.augmentation import Augmentation, Transform
+from randms.method import Method, as_method
+from randms.train_lib.config import factories
+from randms.train_lib.config.settings import Augment, Choice, Model, Settings
+from randms.train_lib.data import Preprocessing
+from randms.train_lib.errors import UsageError, unknown
+from randms.train_lib.training import optimizers, parallel
+from randms.train_lib.training.classifier import Classifier
+from randms.train_lib.training.step import Recipe
+
+
+def build_recipe(settings: Settings, preprocessing: Preprocessing, num_classes: int) -> Recipe:
+    """Refuses whatever cannot train, and compiles nothing."""
+    parallel.check_divides("train.batch_size", settings.train.batch_size)
+    method = build_method(settings.augment, preprocessing)
+    return Recipe(
+        classifier=build_classifier(settings.model, preprocessing, num_classes),
+        num_classes=num_classes,
+        crop=build_crop(settings.augment, preprocessing),
+        method=method if isinstance(method, Method) else as_method(method),
+        objective=build_objective(settings),
+        optimizer=optimizers.optimizer(settings.train),
+        average_decay=settings.train.average_decay,
+        steps=settings.train.steps,
+    )
+
+
+def build_classifier(model: Model, preprocessing: Preprocessing, num_classes: int) -> Classifier:
+    offered = {
+        "num_classes": num_classes,
+        "dtype": jnp.dtype(model.dtype),
+        "axis_name": parallel.AXIS,
+    }
+    module = factories.call("model", model.name, model.options, **offered)
+    _check_type("model", model, module, nn.Module)
+    if model.dtype != "float32" and not _takes("model", model, "dtype"):
+        raise UsageError(f"model.dtype={model.dtype}, but {model.name} takes no `dtype`.")
+    return Classifier(module, preprocessing)
+
+
+def build_crop(augment: Augment, preprocessing: Preprocessing) -> Transform:
+    """The flip and crop that come before every method but `none`."""
+    if augment.name == "none":
+        return combinators.none()
+    side = min(preprocessing.shape[:2])
+    pad = (side + 4) // 8 if augment.pad is None else augment.pad
+    if pad >= side:
+        raise UsageError(f"augment.pad={pad} must be less than the images' side, {side}.")
+    return transforms.basic(flip=augment.flip, pad=pad)
+
+
+def build_method(augment: Augment, preprocessing: Preprocessing) -> Augmentation | Method:
+    """What follows the flip and crop."""
+    choices = (augment, *augment.then)
+    if not any(_takes("augment", choice, "exclude") for choice in choices):
+        for op in set(augment.exclude) - set(policies.PRESET):
+            raise unknown("op in augment.exclude", op, policies.PRESET)
+    first, *followers = parts = [_build_part(choice, augment, preprocessing) for choice in choices]
+    if followers:
+        for choice, part in zip(choices, parts, strict=True):
+            if isinstance(part, Method):
+                raise UsageError(
+                    f"{choice.name} uses the network, so augment.then cannot chain it."
+                )
+        first = combinators.chain(first, combinators.one_of(*followers))
+    if (
+        augment.per_step
+        and isinstance(first, Method)
+        and not _takes("augment", augment, "per_step")
+    ):
+        raise UsageError(f"{augment.name} has no per-step mode. Set augment.per_step=False.")
+    return (
+        combinators.per_step(first) if augment.per_step and not isinstance(first, Method) else first
+    )
+
+
+def build_objective(settings: Settings) -> objectives.Objective:
+    choice, batch_size = settings.objective, settings.train.batch_size
+    objective = factories.call("objective", choice.name, choice.options)
+    for size in (phase.clean_size for phase in objective if phase.clean_size):
+        parallel.check_divides("objective.clean_size", size)
+        if size > batch_size:
+            raise UsageError(f"objective.clean_size={size} exceeds train.batch_size={batch_size}.")
+    return objectives.clean_first(objective, end=choice.clean_first)
+
+
+def _build_part(choice: Choice, augment: Augment, preprocessing: Preprocessing) -> Any:
+    if choice.name in augment.exclude:
+        raise UsageError(f"{choice.name} is both the method and in augment.exclude.")
+    if choice.name == "basic":  # `build_crop` has done it.
+        return combinators.none()
+    offered = {"exclude": augment.exclude, "per_step": augment.per_step, "fill": preprocessing.mean}
+    part = factories.call("augment", choice.name, choice.options, **offered)
+    _check_type("augment", choice, part, Augmentation, Method)
+    return part
+
+
+def _takes(section: str, choice: Choice, parameter: str) -> bool:
+    return parameter in factories.parameters(factories.find(section, choice.name))
+
+
+def _check_type(section: str, choice: Choice, built: object, *wanted: type) -> None:
+    if not isinstance(built, wanted):
+        names = " or ".join(kind.__name__ for kind in wanted)
+        raise UsageError(
+            f"{section}.name={choice.name} must return {names}, not {type(built).__name__}."
+        )

@@ -1,0 +1,71 @@
+"""Which examples each step trains on, and how they reach the devices.
+
+The order depends on (seed, step) alone, so there is no iterator to checkpoint.
+"""
+
+import collections
+import functools
+import itertools
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from randms.train_lib.config import Settings
+from randms.train_lib.data import Split
+from randms.train_lib.training import parallel
+from randms.train_lib.training.step import Batch
+
+PREFETCH = 4  # Batches read ahead.
+
+
+class Feed:
+    """A training split that stays on the devices if it fits, and otherwise streams."""
+
+    def __init__(self, split: Split, settings: Settings) -> None:
+        self._split, self._seed, self._train = split, settings.seed, settings.train
+        megabytes = len(split) * np.prod(split.pixels.shape[1:]) / 2**20
+        self.resident = bool(megabytes <= settings.train.resident_mb)
+
+    def rows(self, step: int) -> np.ndarray:
+        """The global batch of `step`, as positions in the split."""
+        size, count = self._train.batch_size, len(self._split)
+        # Unlike NumPy's newer generators, RandomState promises the same stream in every release.
+        if self._train.sampling == "replacement":
+            return np.random.RandomState([self._seed, step]).randint(
+                count, size=size, dtype=np.int32
+            )
+        first_epoch, offset = divmod(step * size, count)
+        pieces, wanted = [], size
+        for epoch in itertools.count(first_epoch):
+            pieces.append(_shuffled(self._seed, epoch, count)[offset : offset + wanted])
+            offset, wanted = 0, wanted - len(pieces[-1])
+            if not wanted:
+                break
+        return np.concatenate(pieces)
+
+    def batches(self, start: int) -> Iterator[Batch]:
+        """This host's share of each batch from step `start` on."""
+        steps = itertools.count(start)
+        if self.resident:
+            images, labels = parallel.replicate((self._split.images(), self._split.labels))
+            for step in steps:
+                yield Batch(images, labels, parallel.local_share(self.rows(step)))
+        with ThreadPoolExecutor(1) as reader:
+            ahead = collections.deque(
+                reader.submit(self.read, next(steps)) for _ in range(PREFETCH)
+            )
+            for step in steps:
+                ahead.append(reader.submit(self.read, step))
+                yield ahead.popleft().result()
+
+    def read(self, step: int) -> Batch:
+        """A batch that brings its own pixels, with a leading device axis."""
+        rows = parallel.local_share(self.rows(step))
+        in_order = np.indices(rows.shape, np.int32)[1]
+        return Batch(self._split.images(rows), self._split.labels[rows], in_order)
+
+
+@functools.lru_cache(maxsize=2)
+def _shuffled(seed: int, epoch: int, count: int) -> np.ndarray:
+    return np.random.RandomState([seed, epoch]).permutation(np.arange(count, dtype=np.int32))

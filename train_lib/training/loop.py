@@ -1,0 +1,131 @@
+"""The training loop: steps, with logging, evaluation and checkpoints between them."""
+
+import dataclasses
+import logging
+import math
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+
+from randms.train_lib.config.settings import Train
+from randms.train_lib.errors import RandmsError
+from randms.train_lib.training import checkpoints, parallel, signals
+from randms.train_lib.training.feed import Feed
+from randms.train_lib.training.progress import Progress
+from randms.train_lib.training.step import Batch, Report, State
+from randms.train_lib.training.trainer import Trainer
+
+logger = logging.getLogger(__name__)
+
+
+class Diverged(RandmsError):
+    def __init__(self, what: str, step: int) -> None:
+        super().__init__(
+            f"{what} became NaN or infinite at step {step}. Earlier checkpoints are untouched. "
+            "Try a lower train.learning_rate or a longer train.warmup, in a new workdir."
+        )
+
+
+@dataclasses.dataclass
+class Tally:
+    """What the host counts. It is checkpointed with the state."""
+
+    step: int = 0  # Steps done.
+    images_seen: int = 0
+    seconds: float = 0.0
+    unlogged_loss: float = 0.0  # The sum over the steps since the last line of metrics.
+    unlogged_steps: int = 0
+
+    def add(self, report: Report) -> None:
+        if not math.isfinite(report.loss):
+            raise Diverged("The loss", self.step)
+        self.step += 1
+        self.images_seen += int(report.images_seen)
+        self.unlogged_loss += float(report.loss)
+        self.unlogged_steps += 1
+
+    def take_loss(self) -> float:
+        mean = self.unlogged_loss / self.unlogged_steps
+        self.unlogged_loss, self.unlogged_steps = 0.0, 0
+        return mean
+
+
+@dataclasses.dataclass
+class Loop:
+    trainer: Trainer
+    train: Train
+    key: Array
+    feed: Feed
+    store: checkpoints.Checkpoints
+    evaluate: Callable[[State], dict[str, float]]
+    log: Callable[[dict[str, Any]], None]
+    progress: Progress
+
+    def run(self, state: State, tally: Tally) -> State:
+        """Trains to the last step, or saves and raises `Interrupted`."""
+        train, batches = self.train, self.feed.batches(tally.step)
+        started = time.monotonic() - tally.seconds
+        with signals.deferred() as received:
+            while tally.step < train.steps:
+                intervals = (train.log_every, train.eval_every, train.checkpoint_every)
+                stops = [min((tally.step // n + 1) * n, train.steps) for n in intervals if n]
+                state, signal = self._advance(state, tally, min(stops), batches, received)
+
+                log_due, eval_due, save_due = (tally.step == stop for stop in stops)
+                if log_due or eval_due:
+                    scores = self.evaluate(state) if eval_due else {}
+                    if not all(map(math.isfinite, scores.values())):
+                        raise Diverged("The evaluation loss", tally.step - 1)
+                    self.log({"step": tally.step, "loss": tally.take_loss(), **scores})
+                tally.seconds = time.monotonic() - started
+                if save_due or signal:
+                    self._save(state, tally)
+                if signal and tally.step < train.steps:
+                    raise signals.Interrupted(signal, tally.step)
+        return state
+
+    def _advance(
+        self,
+        state: State,
+        tally: Tally,
+        stop: int,
+        batches: Iterator[Batch],
+        received: Callable[[], int],
+    ) -> tuple[State, int]:
+        """Steps until `stop` or a signal. Reports are read a step late, so devices never idle."""
+
+        def count(outputs: list[Any]) -> int:
+            report, signal = jax.device_get(outputs)
+            tally.add(report)
+            self.progress.update(tally.step, tally.unlogged_loss / tally.unlogged_steps)
+            return int(signal)
+
+        late: list[Any] = []
+        for step in range(tally.step, stop):
+            program = self.trainer.program(self.trainer.phase(step), self.feed.resident)
+            flags = np.full(jax.local_device_count(), received(), np.int32)
+            state, *latest = program(state, self.key, next(batches), flags)
+            earlier, late = late, latest
+            if earlier and count(earlier):
+                break
+        return state, count(late)
+
+    def _save(self, state: State, tally: Tally) -> None:
+        arrays = checkpoints.flatten(state)
+        if not all(np.isfinite(array).all() for array in arrays.values()):
+            raise Diverged("A weight", tally.step - 1)
+        self.store.save(tally.step, checkpoints.Checkpoint(arrays, dataclasses.asdict(tally)))
+
+
+def restore(trainer: Trainer, key: Array, store: checkpoints.Checkpoints) -> tuple[State, Tally]:
+    """The newest sound checkpoint's state, or else the initial one."""
+    if (checkpoint := store.latest()) is None:
+        return parallel.replicate(trainer.init(key)), Tally()
+    tally = Tally(**checkpoint.progress)
+    logger.info("Going on from step %d.", tally.step)
+    state = checkpoints.unflatten(checkpoint.arrays, like=jax.eval_shape(trainer.init, key))
+    return parallel.replicate(state), tally

@@ -1,0 +1,178 @@
+"""The training step, as each device runs it: gather, augment, score, update, average."""
+
+import enum
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array, lax
+
+from randms import sharding
+from randms.augmentation import Transform
+from randms.combinators import none
+from randms.method import Method, Prediction, Variables, as_method
+from randms.objectives import Objective, Phase, Term
+from randms.pixels import to_float, to_uint8
+from randms.train_lib.errors import UsageError
+from randms.train_lib.training.classifier import Classifier, StepNetwork, Weights
+from randms.train_lib.training.optimizers import update_average
+from randms.train_lib.training.parallel import AXIS
+
+UNAUGMENTED = as_method(none())
+
+
+class Stream(enum.IntEnum):
+    """Every key comes from (seed, stream, step), and an example's also from its slot."""
+
+    NETWORK_INIT = 0
+    METHOD_INIT = 1
+    CROP = 2
+    METHOD = 3
+    DROPOUT = 4
+
+
+class Recipe(NamedTuple):
+    """The step's collaborators."""
+
+    classifier: Classifier
+    num_classes: int
+    crop: Transform  # Flip and crop. Its result counts as the clean batch.
+    method: Method
+    objective: Objective
+    optimizer: optax.GradientTransformation
+    average_decay: float
+    steps: int
+
+
+class State(NamedTuple):
+    """All that a run carries from one step to the next."""
+
+    step: Array  # Steps done.
+    weights: Weights
+    average: Weights
+    method: Variables
+    optimizer: optax.OptState
+
+
+class Batch(NamedTuple):
+    """A device trains on `images[rows]`."""
+
+    images: Any
+    labels: Any
+    rows: Any
+
+
+class Report(NamedTuple):
+    loss: Array
+    images_seen: Array  # By the network, on all devices, in all passes.
+
+
+class Seen(NamedTuple):
+    """What a step showed the network, for the whole batch."""
+
+    images: Array
+    targets: Array
+    draws: Any
+    crop_draws: Any
+
+
+def init_state(key: Array, *, recipe: Recipe) -> State:
+    weights = recipe.classifier.init(jax.random.fold_in(key, Stream.NETWORK_INIT))
+    key = jax.random.fold_in(key, Stream.METHOD_INIT)
+    images = jnp.zeros((2, *recipe.classifier.preprocessing.shape), jnp.uint8)
+    network = StepNetwork(recipe.classifier, weights, key, axis_name=None)
+    method = recipe.method.init(key, network, images, jnp.zeros((2, recipe.num_classes)))
+    optimizer = recipe.optimizer.init(_trainable(weights, method))
+    return State(jnp.zeros((), jnp.int32), weights, weights, method, optimizer)
+
+
+def train_step(
+    state: State, key: Array, batch: Batch, *, recipe: Recipe, phase: Phase
+) -> tuple[State, Report]:
+    images, labels, _ = _clean_batch(state, key, batch, recipe)
+
+    def loss_fn(trainable: dict[str, Any]) -> tuple[Array, Any]:
+        weights = {**state.weights, "params": trainable["network"]}
+        trial = state._replace(
+            weights=weights, method=state.method._replace(params=trainable["method"])
+        )
+        loss, prediction, network = _score(trial, key, images, labels, recipe, phase)
+        return loss, (network.next_weights, prediction.state, network.images_seen)
+
+    trainable = _trainable(state.weights, state.method)
+    (loss, (weights, kept, seen)), grads = jax.value_and_grad(loss_fn, has_aux=True)(trainable)
+    loss, grads = sharding.mean((loss, grads), AXIS)
+    updates, optimizer = recipe.optimizer.update(grads, state.optimizer, trainable)
+    trainable = optax.apply_updates(trainable, updates)
+
+    step = state.step + 1
+    weights = {**weights, "params": trainable["network"]}
+    method = Variables(trainable["method"], state.method.state if kept is None else kept)
+    kept = recipe.method.update(method, weights["params"], step / recipe.steps)
+    average = update_average(state.average, weights, state.step, recipe.average_decay)
+    report = Report(loss, jnp.asarray(seen * sharding.device_count(AXIS)))
+    return State(step, weights, average, method._replace(state=kept), optimizer), report
+
+
+def inspect_step(state: State, key: Array, batch: Batch, *, recipe: Recipe, phase: Phase) -> Seen:
+    """What `train_step` would train on, given the same arguments."""
+    images, labels, crop_draws = _clean_batch(state, key, batch, recipe)
+    _, prediction, network = _score(state, key, images, labels, recipe, phase)
+    # A method that trains on several views of each example is shown by the last.
+    shown = network.trained_on[-len(images) :]  # type: ignore[index]
+    seen = Seen(shown, prediction.targets[-len(images) :], prediction.draws, crop_draws.params)
+    return lax.all_gather(seen, AXIS, tiled=True)
+
+
+def _clean_batch(
+    state: State, key: Array, batch: Batch, recipe: Recipe
+) -> tuple[Array, Array, Any]:
+    images = batch.images[batch.rows]
+    labels = jax.nn.one_hot(batch.labels[batch.rows], recipe.num_classes)
+    draws = recipe.crop.draw_batch(_key(key, Stream.CROP, state), images.shape, axis_name=AXIS)
+    images, labels = recipe.crop.apply_batch(draws, images, labels, axis_name=AXIS)
+    return to_uint8(images), labels, draws
+
+
+def _score(
+    state: State, key: Array, images: Array, labels: Array, recipe: Recipe, phase: Phase
+) -> tuple[Array, Prediction, StepNetwork]:
+    """This device's loss. The phase's terms share one training pass."""
+    method = recipe.method if phase.augmented else UNAUGMENTED
+    main, beside = (phase.augmented, phase.clean) if phase.augmented else (phase.clean, None)
+    assert main is not None, "A phase needs a term."
+
+    dropout = jax.random.fold_in(_key(key, Stream.DROPOUT, state), lax.axis_index(AXIS))
+    network = StepNetwork(recipe.classifier, state.weights, dropout, AXIS)
+    if beside:
+        clean_images, clean_labels = _first_examples((images, labels), phase.clean_size)
+        network.clean = to_float(clean_images)
+    method_key = _key(key, Stream.METHOD, state)
+    prediction = method.predict(method_key, network, state.method, images, labels)
+    if network.clean_logits is None:
+        raise UsageError("A method's predict must call network.train.")
+
+    loss = _weighted(main, prediction.logits, prediction.targets) + main.weight * prediction.loss
+    if beside:
+        loss += _weighted(beside, network.clean_logits, clean_labels)
+    return loss, prediction, network
+
+
+def _weighted(term: Term, logits: Array, labels: Array) -> Array:
+    return term.weight * term.loss(logits, labels).mean()
+
+
+def _first_examples(batch: Any, count: int | None) -> Any:
+    """This device's share of the global batch's first `count` examples."""
+    if count is None:
+        return batch
+    return sharding.take(batch, sharding.slots(count // sharding.device_count(AXIS), AXIS), AXIS)
+
+
+def _trainable(weights: Weights, method: Variables) -> dict[str, Any]:
+    return {"network": weights["params"], "method": method.params}
+
+
+def _key(key: Array, stream: Stream, state: State) -> Array:
+    return jax.random.fold_in(jax.random.fold_in(key, stream), state.step)
