@@ -2,9 +2,20 @@
 
 from collections.abc import Callable
 
-from randms import combinators, mixers, objectives, pairings, policies, transforms
+from randms import (
+    combinators,
+    erasers,
+    magnitudes,
+    mixers,
+    objectives,
+    pairings,
+    patterns,
+    policies,
+    transforms,
+)
 from randms.augmentation import Augmentation
 from randms.method import Method
+from randms.methods import augmix, automix, ctaugment, features, puzzlemix
 
 METHODS: dict[str, Callable[..., Augmentation | Method]] = {
     "none": combinators.none,
@@ -19,6 +30,21 @@ METHODS: dict[str, Callable[..., Augmentation | Method]] = {
     "ft_ip": pairings.ft_ip,
     "ft_rp": pairings.ft_rp,
     "ip_rp": pairings.ip_rp,
+    "randaugment": magnitudes.randaugment,
+    "trivialaugment": magnitudes.trivialaugment,
+    "cutout": erasers.cutout,
+    "random_erasing": erasers.random_erasing,
+    "hmix": patterns.hmix,
+    "gmix": patterns.gmix,
+    "fmix": patterns.fmix,
+    "gridmix": patterns.gridmix,
+    "saliencymix": patterns.saliencymix,
+    "augmix": augmix.augmix,
+    "manifold_mixup": features.manifold_mixup,
+    "moex": features.moex,
+    "puzzlemix": puzzlemix.puzzlemix,
+    "automix": automix.automix,
+    "ctaugment": ctaugment.ctaugment,
 }
 
 OBJECTIVES: dict[str, Callable[..., objectives.Objective]] = {

@@ -16,6 +16,12 @@ def box(shape: Shape, start: Array, stop: Array) -> Array:
     return (rows >= start[0]) & (rows < stop[0]) & (columns >= start[1]) & (columns < stop[1])
 
 
+def box_about(shape: Shape, centre: Array, area: Array) -> Array:
+    """CutMix's box: the image's shape and this fraction of its area, until the border clips it."""
+    half = (jnp.array(shape[:2]) * jnp.sqrt(area)).astype(jnp.int32) // 2
+    return box(shape, centre - half, centre + half)
+
+
 def blend(pair: Pair, mask: ArrayLike) -> Pair:
     """Mixes `pair.other` into `pair.own`.
 

@@ -6,7 +6,7 @@ from jax import Array
 
 from randms.augmentation import Draw, Mixer, Pair, Scope, describe_fields
 from randms.combinators import maybe
-from randms.masks import blend, box, mask_mixer
+from randms.masks import blend, box, box_about, mask_mixer
 from randms.options import require
 from randms.pixels import Shape
 from randms.sampling import check_alpha, symmetric_beta, uniform_pixel
@@ -35,8 +35,7 @@ def cutmix(*, alpha: float = 1.0, probability: float = 1.0) -> Mixer:
         return {"lam": symmetric_beta(lam_key, alpha), "centre": uniform_pixel(centre_key, shape)}
 
     def mask(draw: Draw, shape: Shape) -> Array:
-        half = (jnp.array(shape[:2]) * jnp.sqrt(1 - draw["lam"])).astype(jnp.int32) // 2
-        return box(shape, draw["centre"] - half, draw["centre"] + half)
+        return box_about(shape, draw["centre"], 1 - draw["lam"])
 
     return maybe(mask_mixer(draw, mask, name="cutmix"), probability)
 

@@ -1,0 +1,86 @@
+"""Cutout and Random Erasing, which paint a box in one colour.
+
+`fill` is that colour, in [0, 1]: one number a channel, or one for all. The data's mean is the
+colour that standardisation turns into zero.
+"""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from randms.augmentation import Draw, Transform, describe_fields
+from randms.combinators import maybe
+from randms.masks import box
+from randms.options import require
+from randms.pixels import Shape
+from randms.sampling import uniform_pixel
+
+TRIES = 100
+
+
+def cutout(*, size: float = 0.5, fill: tuple[float, ...] = (0.5,)) -> Transform:
+    """Erases a box about a random pixel, as far as it lies inside the image.
+
+    Args:
+      size: The box's sides as a fraction of the image's. The paper has ½ on CIFAR-10 and ¼ on
+        CIFAR-100.
+      fill: The box's colour.
+    """
+    require(0 < size <= 1, f"size must be a fraction of the side, in (0, 1]; got {size}")
+
+    def draw(key: Array, shape: Shape) -> Draw:
+        half = jnp.array([round(size * side) // 2 for side in shape[:2]])
+        return {"corner": uniform_pixel(key, shape) - half, "size": 2 * half}
+
+    return _eraser(draw, fill)
+
+
+def random_erasing(
+    *,
+    probability: float = 0.5,
+    area: tuple[float, float] = (0.02, 0.4),
+    aspect: tuple[float, float] = (0.3, 1 / 0.3),
+    fill: tuple[float, ...] = (0.5,),
+) -> Transform:
+    """Erases a box of random area and shape that lies wholly inside the image.
+
+    Args:
+      probability: How often.
+      area: The range of the box's area, as a fraction of the image's.
+      aspect: The range of its height over its width.
+      fill: Its colour.
+    """
+    require(0 < area[0] <= area[1] < 1, f"area must be (low, high) within (0, 1); got {area}")
+    require(0 < aspect[0] <= aspect[1], f"aspect must be (low, high), both positive; got {aspect}")
+
+    def draw(key: Array, shape: Shape) -> Draw:
+        area_key, aspect_key, corner_key = jax.random.split(key, 3)
+        sides = jnp.array(shape[:2])
+        pixels = shape[0] * shape[1] * jax.random.uniform(area_key, (TRIES,), jnp.float32, *area)
+        ratio = jax.random.uniform(aspect_key, (TRIES,), jnp.float32, *aspect)
+        sizes = jnp.round(jnp.sqrt(jnp.stack([pixels * ratio, pixels / ratio], 1)))
+
+        fits = (sizes < sides[None]).all(1)  # The first that fits is used; with none, no box.
+        size = (sizes[fits.argmax()] * fits.any()).astype(jnp.int32)
+        corner = jax.random.randint(corner_key, (2,), 0, sides - size + 1, jnp.int32)
+        return {"corner": corner, "size": size}
+
+    return maybe(_eraser(draw, fill), probability)
+
+
+def _eraser(draw: Callable[[Array, Shape], Draw], fill: tuple[float, ...]) -> Transform:
+    colour = np.asarray(fill, float).reshape(1, 1, -1)
+    require(
+        colour.size in (1, 3) and ((colour >= 0) & (colour <= 1)).all(),
+        f"fill must be one or three numbers from 0 to 1; got {fill}",
+    )
+
+    def apply(draw: Draw, image: Array) -> Array:
+        require(colour.size <= image.shape[-1], f"grey images need one number as fill; got {fill}")
+        inside = box(image.shape, draw["corner"], draw["corner"] + draw["size"])
+        return jnp.where(inside[..., None], np.round(255 * colour).astype(np.uint8), image)
+
+    return Transform(draw, apply, lambda draw: f"erase {describe_fields(draw)}")

@@ -1,0 +1,1 @@
+"""Methods that use the network, have weights, or keep state. See `randms.method`."""

@@ -1,0 +1,139 @@
+"""AugMix (arXiv 1912.02781): blends of op chains, and a loss for agreeing on them."""
+
+import math
+from collections.abc import Collection
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from randms import affine, ops
+from randms.augmentation import Draw, Transform
+from randms.combinators import row
+from randms.method import Method, Network, Prediction, Variables
+from randms.options import require
+from randms.pixels import Shape, to_float, to_uint8
+from randms.policies import Op, Table, fixed, random_ops, without
+from randms.resampling import bilinear_warp
+
+# A level is a tenth of a severity, with a random sign that only the warps use.
+OPS: Table = {
+    "autocontrast": fixed(ops.autocontrast),
+    "equalize": fixed(ops.equalize),
+    "posterize": Op(ops.posterize, lambda u, _: 4 - jnp.floor(4 * abs(u))),
+    "solarize": Op(ops.solarize, lambda u, _: 256 - jnp.floor(256 * abs(u))),
+    "rotate": Op(bilinear_warp, lambda u, _: jnp.trunc(30 * u), affine.rotation),
+    "shear_x": Op(bilinear_warp, lambda u, _: 0.3 * u, affine.shear_x),
+    "shear_y": Op(bilinear_warp, lambda u, _: 0.3 * u, affine.shear_y),
+    "translate_x": Op(affine.warp, lambda u, s: jnp.trunc(u * s[1] / 3), affine.translation_x),
+    "translate_y": Op(affine.warp, lambda u, s: jnp.trunc(u * s[0] / 3), affine.translation_y),
+}
+ENHANCERS: Table = {
+    name: Op(getattr(ops, name), lambda u, _: 0.1 + 1.8 * abs(u))
+    for name in ("brightness", "color", "contrast", "sharpness")
+}
+
+
+def augmix(
+    *,
+    severity: float = 3.0,
+    width: int = 3,
+    depth: int = 3,
+    enhancers: bool = False,
+    exclude: Collection[str] = (),
+    consistency: float = 12.0,
+) -> Method:
+    """Trains on the image itself, and asks for the same prediction on two AugMix views of it.
+
+    `consistency` weights the Jensen-Shannon divergence of the three predictions. For the other
+    options, see `augmix_view`.
+    """
+    require(consistency >= 0, f"consistency must not be negative; got {consistency}")
+    view = augmix_view(
+        severity=severity, width=width, depth=depth, enhancers=enhancers, exclude=exclude
+    )
+
+    def predict(
+        key: Array, network: Network, variables: Variables, images: Array, labels: Array
+    ) -> Prediction:
+        def draw(key: Array) -> Draw:
+            return view.draw_batch(key, images.shape, axis_name=network.axis_name)
+
+        draws = jax.vmap(draw)(jax.random.split(key))
+        views, _ = lax.map(lambda drawn: view.apply_batch(drawn, images, labels), draws)
+        logits = network.train(jnp.concatenate([to_float(images), *views])).logits
+        logits = logits.reshape(3, len(images), -1)
+        loss = consistency * jensen_shannon(logits).mean()
+        return Prediction(logits[0], labels, loss, draws=row(draws.params, -1))
+
+    return Method(predict, describe=view.describe)
+
+
+def augmix_view(
+    *,
+    severity: float = 3.0,
+    width: int = 3,
+    depth: int = 3,
+    enhancers: bool = False,
+    exclude: Collection[str] = (),
+) -> Transform:
+    """AugMix's images without its loss: a random blend of the image and of chains of ops on it.
+
+    Args:
+      severity: Each op's strength is uniform from 0.1 to this, on a scale that ends at 10.
+      width: How many chains.
+      depth: A chain has from 1 to this many ops.
+      enhancers: Whether to add brightness, color, contrast and sharpness. The paper leaves them
+        out because its test corruptions resemble them.
+      exclude: Ops never to draw.
+    """
+    require(0.1 <= severity <= 10, f"severity must be from 0.1 to 10; got {severity}")
+    for name, count in (("width", width), ("depth", depth)):
+        require(
+            isinstance(count, int) and count >= 1,
+            f"{name} must be a whole number, 1 or more; got {count!r}",
+        )
+
+    def levels(key: Array, shape: Shape) -> Array:
+        u = jax.random.uniform(key, shape, jnp.float32, -1, 1)
+        return jnp.copysign(0.1 + (severity - 0.1) * abs(u), u) / 10
+
+    table = without({**OPS, **ENHANCERS} if enhancers else OPS, exclude)
+    op = random_ops(table, n=1, levels=levels)
+
+    def draw(key: Array, shape: Shape) -> Draw:
+        ops_key, depth_key, weight_key, share_key = jax.random.split(key, 4)
+        keys = jax.random.split(ops_key, (width, depth))
+        gaps = jax.random.exponential(weight_key, (width,), jnp.float32) + 1e-12
+        return {
+            "ops": jax.vmap(jax.vmap(lambda key: op.draw(key, shape)))(keys),
+            "depth": jax.random.randint(depth_key, (width,), 1, depth + 1, jnp.int32),
+            "weight": gaps / gaps.sum(),  # Dirichlet(1, …, 1).
+            "share": jax.random.uniform(share_key, (), jnp.float32),
+        }
+
+    def apply(draw: Draw, image: Array) -> Array:
+        def link(x: Array, drawn: tuple[Array, Draw]) -> tuple[Array, None]:
+            used, op_draw = drawn
+            return lax.cond(used, op.apply, lambda _, x: x, op_draw, x), None
+
+        used = jnp.arange(depth)[None, :] < draw["depth"][:, None]
+        chains = lax.map(lambda links: lax.scan(link, image, links)[0], (used, draw["ops"]))
+        mixed = sum(w * to_float(x) for w, x in zip(draw["weight"], chains, strict=True))
+        return to_uint8((1 - draw["share"]) * to_float(image) + draw["share"] * mixed)
+
+    def describe(draw: Draw) -> str:
+        def chain(i: int) -> str:
+            links = (op.describe(row(row(draw["ops"], i), j)) for j in range(draw["depth"][i]))
+            return f"{draw['share'] * draw['weight'][i]:.2f} × ({', '.join(links)})"
+
+        return " + ".join(map(chain, range(width)))
+
+    return Transform(draw, apply, describe)
+
+
+def jensen_shannon(logits: Array) -> Array:
+    """The divergence among the predictions along the first axis, one value an example."""
+    log_p = jax.nn.log_softmax(logits)
+    log_mean = jax.nn.logsumexp(log_p, 0, keepdims=True) - math.log(len(logits))
+    return (jnp.exp(log_p) * (log_p - log_mean)).sum(-1).mean(0)
