@@ -9,7 +9,9 @@ import numpy as np
 
 from randms.train_lib.data import sources
 from randms.train_lib.data.copies import group_copies
-from randms.train_lib.data.dataset import Dataset, Preprocessing, Source
+from randms.train_lib.data.dataset import Dataset, Preprocessing, Source, Split
+from randms.train_lib.data.decoding import Wanted
+from randms.train_lib.data.listing import class_name
 from randms.train_lib.data.splits import subset, subset_and_validation
 from randms.train_lib.data.summaries import mean_and_std
 from randms.train_lib.errors import UsageError, unknown
@@ -55,7 +57,8 @@ def load(
     if per_class is None:
         per_class = 25 if source == "fashion_mini" else 0
 
-    given = sources.read(str(source), (image_size, image_size) if image_size else None, channels)
+    size = (image_size, image_size) if image_size else None
+    given = sources.read(str(source), Wanted(size, channels))
     _check_classes(given, source)
     names = given.class_names
     train, validation, test = map(given.splits.get, ("train", "validation", "test"))
@@ -83,6 +86,27 @@ def load(
     dataset = Dataset(train, validation, test, names, preprocessing)
     _report(dataset)
     return dataset
+
+
+def load_for_scoring(source: str, preprocessing: Preprocessing, names: Sequence[str]) -> Split:
+    """A source's test split, else its validation split, else all of it, for a trained model.
+
+    Its classes are matched by name with the model's `names`, and numbered as those are.
+    """
+    height, width, channels = preprocessing.shape
+    given = sources.read(str(source), Wanted((height, width), channels))
+    chosen = next(name for name in ("test", "validation", "train") if name in given.splits)
+    split = given.splits[chosen]
+    known = {class_name(name): number for number, name in enumerate(names)}
+    numbers = np.array([known.get(class_name(name), -1) for name in given.class_names], np.int32)
+    if strangers := [given.class_names[i] for i in np.unique(split.labels) if numbers[i] < 0]:
+        raise UsageError(
+            f"{source} has classes that the model lacks: {', '.join(map(repr, strangers))}. "
+            f"The model's are: {', '.join(map(repr, names))}."
+        )
+    part = f"the {chosen} split" if chosen != "train" else "all"
+    logger.info("Scoring %s of %s: %d images.", part, source, len(split))
+    return Split(split.pixels, split.rows, numbers[split.labels])
 
 
 def _check_whole(name: str, value: object, low: int, high: float = math.inf) -> None:
@@ -127,7 +151,7 @@ def _report(dataset: Dataset) -> None:
     for name, split in splits.items():
         counts = np.bincount(split.labels, minlength=len(names))
         fewest, most = counts.argmin(), counts.argmax()
-        if len(names) > 1 and counts[fewest] == counts[most]:
+        if counts[fewest] == counts[most] and len(names) > 5:
             detail = f"{counts[most]} a class"
         elif len(names) <= 20:
             detail = ", ".join(f"{n} {count}" for n, count in zip(names, counts, strict=True))
@@ -139,6 +163,6 @@ def _report(dataset: Dataset) -> None:
     for seen, scored in [("train", "validation"), ("train", "test"), ("validation", "test")]:
         if {seen, scored} <= set(groups) and (n := np.isin(groups[scored], groups[seen]).sum()):
             logger.warning(
-                "The %s split shares %d of its %d images with the %s split, which flatters scores.",
-                *(scored, n, len(groups[scored]), seen),
+                f"The {scored} split shares {n} of its {len(groups[scored])} images with the "
+                f"{seen} split, as copies or near copies. That flatters its score."
             )

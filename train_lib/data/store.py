@@ -1,0 +1,56 @@
+"""Keeps a source's decoded pixels in the cache, from where they are memory-mapped."""
+
+import dataclasses
+import json
+import tempfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from randms.train_lib.cache import cached
+from randms.train_lib.data.dataset import Shape, Source, Split
+
+FORMAT = 1  # Raise it when the layout here, or the pixels that a file decodes to, change.
+
+
+@dataclasses.dataclass(frozen=True)
+class Stream:
+    """A source on its way into the cache."""
+
+    images: Iterable[np.ndarray]  # Split after split, in the order of `labels`.
+    labels: Mapping[str, Sequence[int] | np.ndarray]
+    class_names: Sequence[str]
+    shape: Shape
+
+
+def stored(subject: object, version: object, read: Callable[[Path], Stream]) -> Source:
+    """What `read` gave for this version of this subject. It is called if the cache lacks that.
+
+    It gets a scratch folder, which lasts until its stream has been read.
+    """
+
+    def fill(folder: Path) -> None:
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            _write(read(Path(scratch)), folder)
+
+    entry = cached(subject, (FORMAT, version), fill)
+    index = json.loads((entry / "index.json").read_text())
+    pixels = np.memmap(entry / "pixels", np.uint8, "r").reshape(-1, *index["shape"])
+    splits, start = {}, 0
+    for name, labels in index["labels"].items():
+        splits[name] = Split(pixels, start + np.arange(len(labels)), np.array(labels, np.int32))
+        start += len(labels)
+    return Source(splits, tuple(index["class_names"]))
+
+
+def _write(stream: Stream, folder: Path) -> None:
+    labels = {name: np.asarray(values).tolist() for name, values in stream.labels.items()}
+    count = sum(map(len, labels.values()))
+    with (folder / "pixels").open("wb") as file:
+        for image in tqdm(stream.images, "Reading images", count, leave=False, disable=None):
+            file.write(image.tobytes())
+        assert file.tell() == count * np.prod(stream.shape)
+    index = {"shape": stream.shape, "class_names": list(stream.class_names), "labels": labels}
+    (folder / "index.json").write_text(json.dumps(index))

@@ -1,0 +1,132 @@
+"""Downloads and prepares data sets with TensorFlow Datasets, without TensorFlow where it can."""
+
+import contextlib
+import io
+import itertools
+import logging
+import os
+import sys
+import tempfile
+import traceback
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import requests
+import tensorflow_datasets as tfds
+from tensorflow_datasets.core.download import checksums, download_manager, downloader, util
+from tensorflow_datasets.core.utils import gcs_utils
+
+from randms.train_lib.cache import cache_dir
+from randms.train_lib.data import pictures
+from randms.train_lib.data.decoding import Wanted, choose_shape, decode_all
+from randms.train_lib.data.listing import SPLITS, split_named
+from randms.train_lib.data.store import Stream
+from randms.train_lib.errors import UsageError
+
+logger = logging.getLogger(__name__)
+
+gcs_utils._is_gcs_disabled = True  # Or TFDS asks Google's storage about every data set.
+downloader.MAX_RETRIES = 2  # With its own ten, it takes minutes to find that there is no network.
+
+_UNREACHABLE = (requests.RequestException, util.DownloadError)
+
+
+def names() -> list[str]:
+    """The data sets that TFDS has code for."""
+    return tfds.list_builders(with_community_datasets=False)
+
+
+def download(url: str, size: int, sha256: str) -> Path:
+    """The verified file in the cache's `downloads` folder, where a user may also put it."""
+    path = cache_dir() / "downloads" / PurePosixPath(url).name
+    path.parent.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+        manager = tfds.download.DownloadManager(
+            download_dir=scratch,
+            manual_dir=path.parent,
+            url_infos={url: checksums.UrlInfo(tfds.core.utils.Size(size), sha256, path.name)},
+            dataset_name="randms",
+        )
+        try:
+            if not path.exists():
+                logger.info("Downloading %s (%d MB).", url, size // 10**6)
+                requests.head(url, timeout=20)  # TFDS sets no time limit, and firewalls are mute.
+            Path(manager.download(url)).replace(path)
+        except _UNREACHABLE as error:
+            raise UsageError(
+                f"Cannot download {url} ({type(error).__name__}). Fetch it elsewhere and save it "
+                f"as {path}, or give its path as data.source."
+            ) from None
+        except download_manager.NonMatchingChecksumError:
+            culprit, cure = (path, "Delete it") if path.exists() else (url, "Try again")
+            raise UsageError(
+                f"{culprit} is not the published file, which has {size} bytes and the SHA-256 "
+                f"{sha256}. {cure}, or save a good copy as {path}."
+            ) from None
+    return path
+
+
+def read(name: str, wanted: Wanted) -> Stream:
+    """Any image-classification set of TFDS's, by name."""
+    data_dir = Path(os.environ.get("TFDS_DATA_DIR") or cache_dir() / "tfds")
+    with _explained(name, data_dir), contextlib.redirect_stdout(sys.stderr):
+        builder = tfds.builder(name, data_dir=data_dir)
+        image, label = _keys(builder.info, name)
+        builder.download_and_prepare(
+            file_format=None if builder.is_prepared() else "array_record",
+            download_config=tfds.download.DownloadConfig(try_download_gcs=False),
+        )
+        tables = builder.as_data_source(decoders={image: tfds.decode.SkipDecoding()})
+
+    labels, rows = {}, []
+    for split in SPLITS:
+        for given, table in tables.items():
+            if split == ("train" if len(tables) == 1 else split_named(given)):
+                values = [int(record[label]) for record in table]  # Withheld labels are -1.
+                rows += [(table, row) for row, value in enumerate(values) if value >= 0]
+                labels[split] = [value for value in values if value >= 0]
+                break
+    if not rows:
+        raise UsageError(f"{name} has no labelled train or test split, only {', '.join(tables)}.")
+
+    def files() -> Iterator[io.BytesIO]:
+        return (io.BytesIO(table[row][image]) for table, row in rows)
+
+    def batches(remaining: Iterator[io.BytesIO]) -> Iterator[list[io.BytesIO]]:
+        return iter(lambda: list(itertools.islice(remaining, 256)), [])
+
+    shape = choose_shape(files(), wanted)
+    images = (x for batch in batches(files()) for x in decode_all(batch, shape, pictures.decode))
+    labels = {split: values for split, values in labels.items() if values}
+    return Stream(images, labels, builder.info.features[label].names, shape)
+
+
+def _keys(info: Any, name: str) -> tuple[str, str]:
+    """The features that hold the image and its class."""
+    kinds = {key: type(feature) for key, feature in info.features.items()}
+    needed = [tfds.features.Image, tfds.features.ClassLabel]
+    for keys in (info.supervised_keys, ("image", "label")):
+        if keys and [kinds.get(str(key)) for key in keys] == needed:
+            return keys
+    raise UsageError(f"{name} is no image-classification set: it has {', '.join(kinds)}.")
+
+
+@contextlib.contextmanager
+def _explained(name: str, data_dir: Path) -> Iterator[None]:
+    try:
+        yield
+    except UsageError:
+        raise
+    except _UNREACHABLE as error:
+        raise UsageError(
+            f"Cannot download {name}: {error}\nFetch its files elsewhere, and save them under "
+            f"their own names in {data_dir / 'downloads' / 'manual'}."
+        ) from None
+    except Exception as error:  # Each builder has its own ways to fail, and TFDS wraps them.
+        if "No module named 'tensorflow'" in "".join(traceback.format_exception(error)):
+            raise UsageError(
+                f"TFDS needs TensorFlow to prepare {name}. Install the extra `randms[tensorflow]`; "
+                "in a checkout, pip install '.[tensorflow]'."
+            ) from None
+        raise UsageError(f"TFDS cannot prepare {name}: {error}") from None
