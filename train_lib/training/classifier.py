@@ -26,6 +26,15 @@ class Classifier:
     def init(self, key: Array) -> Weights:
         return dict(self.module.init(key, jnp.zeros((1, *self.preprocessing.shape)), train=False))
 
+    def pretrained(self) -> Weights:
+        """The weights that a run starts from, if the module has a `pretrained(shapes)` method."""
+        if not hasattr(self.module, "pretrained"):
+            return {}
+        try:
+            return self.module.pretrained(jax.eval_shape(self.init, jax.random.key(0)))
+        except ValueError as error:
+            raise UsageError(f"Cannot load the pretrained weights: {error}.") from error
+
     def logits(self, weights: Weights, images: Array) -> Array:
         """In evaluation mode."""
         return self.apply(weights, images)[0]

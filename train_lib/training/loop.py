@@ -124,7 +124,7 @@ class Loop:
 def restore(trainer: Trainer, key: Array, store: checkpoints.Checkpoints) -> tuple[State, Tally]:
     """The newest sound checkpoint's state, or else the initial one."""
     if (checkpoint := store.latest()) is None:
-        return parallel.replicate(trainer.init(key)), Tally()
+        return parallel.replicate(trainer.init(key, trainer.pretrained())), Tally()
     tally = Tally(**checkpoint.progress)
     logger.info("Going on from step %d.", tally.step)
     state = checkpoints.unflatten(checkpoint.arrays, like=jax.eval_shape(trainer.init, key))

@@ -25,7 +25,7 @@ def preview(settings: Settings, dataset: data.Dataset, step: int) -> Preview:
         raise UsageError(f"--step={step} is outside this run's 0 to {settings.train.steps - 1}.")
     trainer = trainer_for(settings, dataset.preprocessing, len(dataset.class_names))
     key, recipe = parallel.seed_key(settings.seed), trainer.recipe
-    state = trainer.init(key)._replace(step=np.int32(step))
+    state = trainer.init(key, trainer.pretrained())._replace(step=np.int32(step))
     seen = trainer.inspect(state, key, Feed(dataset.train, settings).read(step))
 
     def words(slot: int) -> str:

@@ -32,6 +32,8 @@ def train_and_evaluate(config: Config, workdir: str | Path) -> dict[str, Any]:
     settings, workdir = resolve(config), Path(workdir)
     dataset = data.load(**settings.data)
     trainer = trainer_for(settings, dataset.preprocessing, len(dataset.class_names))
+    if not (workdir / manifest.FILE).exists():
+        trainer.pretrained()  # If they cannot be had, no folder is left bound to these settings.
     with contextlib.ExitStack() as held:
         parallel.on_first_host(lambda: held.enter_context(folders.claim(workdir, manifest.FILE)))
         parallel.on_first_host(lambda: manifest.write_or_check(workdir, settings, dataset))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import optax
+from flax.traverse_util import flatten_dict, unflatten_dict
 from jax import Array, lax
 
 from randms import sharding
@@ -77,8 +78,10 @@ class Seen(NamedTuple):
     crop_draws: Any
 
 
-def init_state(key: Array, *, recipe: Recipe) -> State:
+def init_state(key: Array, pretrained: Weights | None = None, *, recipe: Recipe) -> State:
     weights = recipe.classifier.init(jax.random.fold_in(key, Stream.NETWORK_INIT))
+    if pretrained:
+        weights = unflatten_dict(flatten_dict(weights) | flatten_dict(pretrained))
     key = jax.random.fold_in(key, Stream.METHOD_INIT)
     images = jnp.zeros((2, *recipe.classifier.preprocessing.shape), jnp.uint8)
     network = StepNetwork(recipe.classifier, weights, key, axis_name=None)

@@ -31,6 +31,7 @@ class Trainer:
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
         self.init = jax.jit(functools.partial(init_state, recipe=recipe))
+        self.pretrained = functools.cache(recipe.classifier.pretrained)
         self.score = Scorer(recipe.classifier)
         self.program = functools.cache(self._program)
 

@@ -1,0 +1,116 @@
+"""The ImageNet ResNets (arXiv 1512.03385), which start from weights in timm's layout."""
+
+import functools
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import flax.linen as nn
+import jax.numpy as jnp
+from flax import traverse_util
+from jax import Array
+
+from randms.models import hub
+from randms.models.layers import Layer, Network, Tap, conv, no_tap
+
+_TIMM_LEAVES = {
+    "kernel": "weight",
+    "scale": "weight",
+    "bias": "bias",
+    "mean": "running_mean",
+    "var": "running_var",
+}
+
+
+class PretrainedResNet18(Network):
+    """ResNet-18 with ImageNet weights, from a Hugging Face repository or a folder."""
+
+    weights: str = "timm/resnet18.a1_in1k"
+    trained_stages: int = 1  # The last so many of the four. The others, and the stem, stay fixed.
+
+    blocks: ClassVar[tuple[int, ...]] = (2, 2, 2, 2)
+    bottleneck: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.trained_stages <= 4:
+            raise ValueError(f"trained_stages must be from 0 to 4; got {self.trained_stages}")
+        super().__post_init__()
+
+    @nn.compact
+    def __call__(self, x: Array, *, train: bool, tap: Tap = no_tap) -> Array:
+        x = jnp.broadcast_to(x.astype(self.dtype), (*x.shape[:3], 3))
+        x = nn.relu(tap("stem", self._unit("conv1", x, 64, 7, 2, train=train, fixed=True)))
+        x = nn.max_pool(x, (3, 3), (2, 2), [(1, 1), (1, 1)])
+        for stage, blocks in enumerate(self.blocks, 1):
+            unit = functools.partial(
+                self._unit, train=train, fixed=stage <= 4 - self.trained_stages
+            )
+            for block in range(blocks):
+                stride = 2 if stage > 1 and block == 0 else 1
+                x = self._block(unit, f"layer{stage}.{block}", x, 32 * 2**stage, stride)
+            x = tap(f"stage{stage}", x)
+        pooled = tap("pooled", x.mean((1, 2), dtype=jnp.float32))
+        # A head that starts small sends no noise into the weights below it.
+        return nn.Dense(self.num_classes, kernel_init=nn.initializers.normal(1e-3), name="head")(
+            pooled
+        )
+
+    @nn.nowrap
+    def pretrained(self, shapes: Mapping[str, Any]) -> dict[str, Any]:
+        """The stored value of each of these variables but the head's."""
+        stored, variables = hub.load_safetensors(self.weights), {}
+        for path, like in traverse_util.flatten_dict(shapes).items():
+            _, name, *_, leaf = path
+            if name == "head":
+                continue
+            if leaf != "kernel":
+                name = name.replace("conv", "bn").replace("downsample.0", "downsample.1")
+            key = f"{name}.{_TIMM_LEAVES[leaf]}"
+            array = stored.pop(key, None)
+            if array is not None and array.ndim == 4:
+                array = array.transpose(2, 3, 1, 0)
+            if array is None or array.shape != like.shape:
+                raise ValueError(f"{self.weights} is for another network: its {key} does not fit")
+            variables[path] = array.astype(like.dtype)
+        if spare := [k for k in stored if k.startswith("layer") and "num_batches" not in k]:
+            raise ValueError(f"{self.weights} is for another network: it also has {min(spare)}")
+        return traverse_util.unflatten_dict(variables)
+
+    @nn.nowrap
+    def _block(self, unit: Any, name: str, x: Array, width: int, stride: int) -> Array:
+        if self.bottleneck:
+            layers = [(width, 1, 1), (width, 3, stride), (4 * width, 1, 1)]
+        else:
+            layers = [(width, 3, stride), (width, 3, 1)]
+        y = x
+        for i, layer in enumerate(layers, 1):
+            y = unit(f"{name}.conv{i}", nn.relu(y) if i > 1 else y, *layer)
+        if y.shape[-1] != x.shape[-1]:
+            x = unit(f"{name}.downsample.0", x, y.shape[-1], 1, stride)
+        return nn.relu(x + y)
+
+    @nn.nowrap
+    def _unit(self, name: str, x: Array, *layer: int, train: bool, fixed: bool) -> Array:
+        """A fixed unit keeps its variables out of "params", where no gradient or decay reaches."""
+        if not fixed:
+            return ConvNorm(layer, self.norm(train), name=name)(x)
+        unit = ConvNorm(layer, self.norm(train=False), parent=None)
+        held = self.variable("fixed", name, lambda: unit.init(self.make_rng("params"), x))
+        return jnp.asarray(unit.apply(held.value, x))
+
+
+class PretrainedResNet50(PretrainedResNet18):
+    """ResNet-50 with ImageNet weights, from a Hugging Face repository or a folder."""
+
+    weights: str = "timm/resnet50.a1_in1k"
+
+    blocks: ClassVar[tuple[int, ...]] = (3, 4, 6, 3)
+    bottleneck: ClassVar[bool] = True
+
+
+class ConvNorm(nn.Module):
+    layer: tuple[int, ...]  # Features, size, stride.
+    norm: Layer
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        return self.norm()(conv(x, *self.layer))
