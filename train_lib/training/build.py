@@ -3,6 +3,7 @@
 from typing import Any
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 
 from randms import combinators, objectives, policies, transforms
@@ -14,14 +15,14 @@ from randms.train_lib.data import Preprocessing
 from randms.train_lib.errors import UsageError, unknown
 from randms.train_lib.training import optimizers, parallel
 from randms.train_lib.training.classifier import Classifier
-from randms.train_lib.training.step import Recipe
+from randms.train_lib.training.step import Recipe, init_state
 
 
 def build_recipe(settings: Settings, preprocessing: Preprocessing, num_classes: int) -> Recipe:
     """Refuses whatever cannot train, and compiles nothing."""
     parallel.check_divides("train.batch_size", settings.train.batch_size)
     method = build_method(settings.augment, preprocessing)
-    return Recipe(
+    recipe = Recipe(
         classifier=build_classifier(settings.model, preprocessing, num_classes),
         num_classes=num_classes,
         crop=build_crop(settings.augment, preprocessing),
@@ -31,6 +32,12 @@ def build_recipe(settings: Settings, preprocessing: Preprocessing, num_classes: 
         average_decay=settings.train.average_decay,
         steps=settings.train.steps,
     )
+    if isinstance(method, Method):  # Its `init` may refuse the network.
+        try:
+            jax.eval_shape(lambda: init_state(jax.random.key(0), recipe=recipe))
+        except ValueError as error:
+            raise UsageError(f"augment.name={settings.augment.name}: {error}") from error
+    return recipe
 
 
 def build_classifier(model: Model, preprocessing: Preprocessing, num_classes: int) -> Classifier:
