@@ -40,3 +40,17 @@ def photos(shared_data):
     """64 CIFAR-100 images."""
     with np.load(shared_data / "cifar100_100.npz") as arrays:
         return arrays["x_train"][::150][:64].copy()
+
+
+@pytest.fixture(scope="session")
+def hub_weights():
+    """Gives the weights file of a repository on the Hugging Face hub."""
+    import huggingface_hub
+
+    def fetch(repository):
+        try:
+            return Path(huggingface_hub.hf_hub_download(repository, "model.safetensors"))
+        except OSError as error:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no model hub: {error}")
+
+    return fetch

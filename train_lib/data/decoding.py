@@ -2,9 +2,11 @@
 
 import concurrent.futures
 import dataclasses
+import itertools
+import logging
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,6 +16,8 @@ from PIL import UnidentifiedImageError
 from randms.train_lib.data import pictures
 from randms.train_lib.data.dataset import Shape
 from randms.train_lib.errors import UsageError
+
+logger = logging.getLogger(__name__)
 
 DEFAULT_SIDE = 64
 _IN_FLIGHT = 128
@@ -52,27 +56,41 @@ def choose_shape(files: Iterable[pictures.File], wanted: Wanted) -> Shape:
     if len(set(sizes)) == 1 and max(sizes[0]) <= DEFAULT_SIDE:
         return wanted.or_else(*sizes[0], 1 if grey else 3)
     side = min(DEFAULT_SIDE, int(np.median(np.min(sizes, axis=1)))) if sizes else DEFAULT_SIDE
+    if not wanted.size and side == DEFAULT_SIDE:
+        logger.info(
+            f"Shrinking the images to {side}×{side}; data.image_size sets another side. "
+            "With few photos, --config=finetune is usually far more accurate."
+        )
     return wanted.or_else(side, side, 1 if grey else 3)
 
 
-def decode_all(
-    files: Sequence[T], shape: Shape, decode: Callable[[T, Shape], np.ndarray]
-) -> Iterator[np.ndarray]:
+def decode_all(files: Iterable[pictures.File], shape: Shape) -> Iterator[np.ndarray]:
     """Each file's pixels, in order. If any fail, they are refused together at the end."""
-    faults = []
+    for _, images in decode_batches(files, shape, pictures.decode, _IN_FLIGHT):
+        yield from images
 
-    def attempt(file: T) -> np.ndarray:
+
+def decode_batches(
+    files: Iterable[T], shape: Shape, decode: Callable[[T, Shape], np.ndarray], size: int
+) -> Iterator[tuple[list[T], np.ndarray]]:
+    """Up to `size` good files at a time, with their pixels. The bad are refused at the end."""
+    faults, remaining = [], iter(files)
+
+    def attempt(file: T) -> np.ndarray | None:
         try:
             return decode(file, shape)
         except Exception as error:  # Pillow's decoders raise a dozen kinds.
-            faults.append(f"{file}: {_reason(error)}")
-            return np.zeros(shape, np.uint8)
+            name = file if isinstance(file, str | os.PathLike) else type(file).__name__
+            faults.append(f"{name}: {_reason(error)}")
+            return None
 
     with concurrent.futures.ThreadPoolExecutor(min(16, os.cpu_count() or 1)) as pool:
-        for start in range(0, len(files), _IN_FLIGHT):
+        while batch := list(itertools.islice(remaining, size)):
             with warnings.catch_warnings(action="ignore"):  # Pillow remarks on harmless metadata.
-                images = list(pool.map(attempt, files[start : start + _IN_FLIGHT]))
-            yield from images
+                images = list(pool.map(attempt, batch))
+            good = [file for file, image in zip(batch, images, strict=True) if image is not None]
+            if good:
+                yield good, np.stack([image for image in images if image is not None])
     refuse(faults)
 
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from randms.train_lib.cache import stamp
-from randms.train_lib.data import pictures
 from randms.train_lib.data.dataset import Source
 from randms.train_lib.data.decoding import Wanted, choose_shape, decode_all
 from randms.train_lib.data.store import Stream, stored
@@ -58,7 +57,7 @@ def stream(examples: Sequence[Example], wanted: Wanted) -> Stream:
     files = [example.path for example in examples]
     shape = choose_shape(files, wanted)
     logger.info("Decoding %d images into the cache.", len(files))
-    return Stream(decode_all(files, shape, pictures.decode), labels, class_names, shape)
+    return Stream(decode_all(files, shape), labels, class_names, shape)
 
 
 def _stamp(path: Path) -> tuple[object, ...]:

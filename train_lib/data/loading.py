@@ -88,10 +88,12 @@ def load(
     return dataset
 
 
-def load_for_scoring(source: str, preprocessing: Preprocessing, names: Sequence[str]) -> Split:
-    """A source's test split, else its validation split, else all of it, for a trained model.
+def load_for_scoring(
+    source: str, preprocessing: Preprocessing, names: Sequence[str]
+) -> tuple[str, Split]:
+    """A source's test split, else validation, else its only one, with that split's name.
 
-    Its classes are matched by name with the model's `names`, and numbered as those are.
+    Its classes are matched by name with a trained model's `names`, and numbered as those are.
     """
     height, width, channels = preprocessing.shape
     given = sources.read(str(source), Wanted((height, width), channels))
@@ -104,9 +106,7 @@ def load_for_scoring(source: str, preprocessing: Preprocessing, names: Sequence[
             f"{source} has classes that the model lacks: {', '.join(map(repr, strangers))}. "
             f"The model's are: {', '.join(map(repr, names))}."
         )
-    part = f"the {chosen} split" if chosen != "train" else "all"
-    logger.info("Scoring %s of %s: %d images.", part, source, len(split))
-    return Split(split.pixels, split.rows, numbers[split.labels])
+    return chosen, Split(split.pixels, split.rows, numbers[split.labels])
 
 
 def _check_whole(name: str, value: object, low: int, high: float = math.inf) -> None:

@@ -15,6 +15,12 @@ pi_heif.register_heif_opener()
 
 MAX_PIXELS = 120_000_000
 BACKGROUND = "white"
+STEPS = (  # What `fit` does, for whoever must do the same without it.
+    "Turn the picture upright by its EXIF tag.",
+    f"Lay transparent pixels on {BACKGROUND}.",
+    "Scale it to cover the shape, bicubic, and keep the middle (Pillow's ImageOps.fit).",
+    "Convert it to 8-bit sRGB, or to grey for one channel.",
+)
 
 # Raster formats alone: Pillow would hand some of the others to outside programs.
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "HEIF", "PPM", "JPEG2000")

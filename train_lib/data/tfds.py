@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import itertools
 import logging
 import os
 import sys
@@ -18,7 +17,6 @@ from tensorflow_datasets.core.download import checksums, download_manager, downl
 from tensorflow_datasets.core.utils import gcs_utils
 
 from randms.train_lib.cache import cache_dir
-from randms.train_lib.data import pictures
 from randms.train_lib.data.decoding import Wanted, choose_shape, decode_all
 from randms.train_lib.data.listing import SPLITS, split_named
 from randms.train_lib.data.store import Stream
@@ -93,13 +91,9 @@ def read(name: str, wanted: Wanted) -> Stream:
     def files() -> Iterator[io.BytesIO]:
         return (io.BytesIO(table[row][image]) for table, row in rows)
 
-    def batches(remaining: Iterator[io.BytesIO]) -> Iterator[list[io.BytesIO]]:
-        return iter(lambda: list(itertools.islice(remaining, 256)), [])
-
     shape = choose_shape(files(), wanted)
-    images = (x for batch in batches(files()) for x in decode_all(batch, shape, pictures.decode))
     labels = {split: values for split, values in labels.items() if values}
-    return Stream(images, labels, builder.info.features[label].names, shape)
+    return Stream(decode_all(files(), shape), labels, builder.info.features[label].names, shape)
 
 
 def _keys(info: Any, name: str) -> tuple[str, str]:

@@ -240,7 +240,7 @@ def test_a_large_file_is_never_held_in_memory(write, monkeypatch):
 def test_scoring_matches_classes_by_name(write):
     preprocessing = load("fashion_mini").preprocessing
     source = write(x=noise(3), y=["cat", "ant", "cat"])
-    split = load_for_scoring(source, preprocessing, ["cat", "bee", "ant"])
+    _, split = load_for_scoring(source, preprocessing, ["cat", "bee", "ant"])
     assert split.labels.tolist() == [0, 2, 0]
     assert split.images().shape == (3, 28, 28, 1)
     with pytest.raises(UsageError, match="the model lacks: 'ant'"):

@@ -36,7 +36,7 @@ def test_every_sample_decodes_and_opaque_8_bit_ones_equal_pillows(shared_data):
     files = find_pictures(shared_data / "formats")
     assert set(files) == set(shared_data.glob("formats/*/*.*"))
     compared = 0
-    for file, pixels in zip(files, decode_all(files, (32, 32, 3), decode), strict=True):
+    for file, pixels in zip(files, decode_all(files, (32, 32, 3)), strict=True):
         with Image.open(file) as image:
             if image.size == (32, 32) and image.mode != "I;16" and not image.has_transparency_data:
                 np.testing.assert_array_equal(pixels, image.convert("RGB"), file.name)

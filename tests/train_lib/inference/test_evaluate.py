@@ -1,0 +1,66 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import scipy.special
+from sklearn import metrics
+
+from randms.train_lib.inference import evaluate
+from randms.train_lib.inference.evaluation import calibration_error, measures
+
+
+def test_measures_agree_with_scikit_learn():
+    random = np.random.default_rng(0)
+    labels = random.choice(8, 200, p=np.arange(1, 9) / 36)
+    logits = random.normal(size=(200, 8)) + np.eye(8)[labels]
+    scores, predicted = measures(logits, labels, tuple("abcdefgh")), logits.argmax(1)
+    expected = {
+        "accuracy": metrics.accuracy_score(labels, predicted),
+        "top_5_accuracy": metrics.top_k_accuracy_score(labels, logits, k=5),
+        "balanced_accuracy": metrics.balanced_accuracy_score(labels, predicted),
+        "loss": metrics.log_loss(labels, scipy.special.softmax(logits, axis=1)),
+    }
+    assert {name: scores[name] for name in expected} == pytest.approx(expected)
+    assert scores["confusion_matrix"] == metrics.confusion_matrix(labels, predicted).tolist()
+
+
+def test_the_interval_is_wilsons():
+    scores = measures(np.tile([1.0, 0.0], (50, 1)), np.array([0] * 45 + [1] * 5), ("a", "b"))
+    z = 1.959964
+    centre, half = 45 + z**2 / 2, z * np.sqrt(45 * 5 / 50 + z**2 / 4)
+    expected = np.array([centre - half, centre + half]) / (50 + z**2)
+    np.testing.assert_allclose(scores["accuracy_interval"], expected, atol=1e-6)
+
+
+def test_too_much_and_too_little_confidence_do_not_cancel():
+    confidence, right = np.array([0.9, 0.9, 0.55, 0.55, 1.0]), np.array([1, 0, 1, 1, 1], bool)
+    assert calibration_error(confidence, right) == pytest.approx((2 * 0.4 + 2 * 0.45) / 5)
+
+
+def test_the_command_repeats_the_runs_own_score(photo_run, command):
+    _, run, result = photo_run
+    scores = json.loads(command("evaluate", f"--workdir={run}", "--json")[1])
+    for name in "accuracy", "loss", "num_eval", "scored_on":
+        assert scores[name] == result[name]
+    status, out, _ = command("evaluate", f"--workdir={run}")
+    assert status == 0
+    assert "100.00% (95% interval 61.0% to 100.0%)" in out
+    assert out.splitlines()[-2].split() == ["1", "=1+1", "0", "2", "0"]
+
+
+def test_the_training_folder_is_not_scored_on_what_was_trained_on(photo_run):
+    photos, run, _ = photo_run
+    assert evaluate(run, photos) == evaluate(run)
+
+
+def test_other_data_is_matched_by_class_name(photo_run, command, tmp_path):
+    photos, run, _ = photo_run
+    (tmp_path / "bée, big").mkdir()
+    for i, name in enumerate(["bée, big", "bée, big", "-5"]):
+        shutil.copy(photos / name / f"{i}.jpg", tmp_path / "bée, big")
+    assert evaluate(run, tmp_path)["confusion_matrix"] == [[0, 0, 0], [0, 0, 0], [1, 0, 2]]
+    shutil.copytree(photos / "-5", tmp_path / "dog")
+    status, _, err = command("evaluate", f"--workdir={run}", f"--data={tmp_path}")
+    assert status == 2
+    assert "the model lacks: 'dog'" in err

@@ -1,0 +1,46 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import safetensors.numpy
+
+from randms.train_lib import data
+from randms.train_lib.training import checkpoints
+
+STANDALONE = """
+import pathlib, sys
+import jax, numpy as np
+
+model = jax.export.deserialize(bytearray(pathlib.Path("model/model.jaxexport").read_bytes()))
+images = np.load("images.npy")
+np.save("logits.npy", np.concatenate([model.call(images[:1]), model.call(images[1:])]))
+assert {"cpu", "cuda", "tpu"} <= set(model.platforms)
+assert not {"randms", "flax"} & set(sys.modules)
+"""
+
+
+def test_an_export_gives_the_runs_logits_without_this_package(photo_run, command, tmp_path):
+    photos, run, result = photo_run
+    for _ in ("new", "over an earlier export"):
+        assert command("export", f"--workdir={run}", f"--out={tmp_path}/model")[0] == 0
+    dataset = data.load(str(photos), image_size=8)
+    np.save(tmp_path / "images.npy", dataset.validation.images())
+    subprocess.run([sys.executable, "-I", "-c", STANDALONE], cwd=tmp_path, check=True)
+    with np.load(run / "logits.npz") as stored:
+        np.testing.assert_allclose(np.load(tmp_path / "logits.npy"), stored["logits"], atol=1e-5)
+
+    weights = safetensors.numpy.load_file(tmp_path / "model/model.safetensors")
+    assert checkpoints.sha256(weights) == result["weights_sha256"]
+    description = json.loads((tmp_path / "model/model.json").read_bytes())
+    assert description["class_names"] == ["-5", "=1+1", "bée, big"]
+    assert description["preprocessing"]["shape"] == [8, 8, 3]
+    assert tuple(description["preprocessing"]["std"]) == dataset.preprocessing.std
+
+
+def test_other_files_are_never_overwritten(photo_run, command, tmp_path):
+    (tmp_path / "model.json").write_text("{}")
+    for out in tmp_path, tmp_path / "model.json", photo_run[1]:
+        status, _, err = command("export", f"--workdir={photo_run[1]}", f"--out={out}")
+        assert (status, "is not an export" in err) == (2, True)
+    assert (tmp_path / "model.json").read_text() == "{}"

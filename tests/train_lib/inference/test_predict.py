@@ -1,0 +1,77 @@
+import csv
+import io
+import shutil
+
+import numpy as np
+import pytest
+import scipy.special
+from PIL import Image
+
+from randms.train_lib import data
+from randms.train_lib.errors import UsageError
+from randms.train_lib.inference import Predictor
+from randms.train_lib.spreadsheet import csv_line
+
+
+@pytest.fixture(scope="module")
+def predictor(photo_run):
+    return Predictor(photo_run[1])
+
+
+def test_files_get_the_logits_that_the_run_gave_them(photo_run, predictor):
+    photos, run, _ = photo_run
+    held_out = data.load(str(photos), image_size=8).validation
+    files = [sorted(photos.glob("*/*"))[row] for row in held_out.rows]
+    with np.load(run / "logits.npz") as stored:
+        expected = scipy.special.softmax(stored["logits"], axis=1)
+    predictions = list(predictor.each(files))
+    np.testing.assert_allclose([p.probabilities for p in predictions], expected, atol=1e-5)
+    assert [p.label for p in predictions] == [file.parent.name for file in files]
+
+
+def test_a_picture_in_any_form_or_orientation(photo_run, predictor, tmp_path):
+    with Image.open(photo_run[0] / "-5/0.jpg") as image:
+        image.save(tmp_path / "upright.png")
+        (exif := Image.Exif())[274] = 6
+        image.transpose(Image.Transpose.ROTATE_90).save(tmp_path / "turned.png", exif=exif)
+        expected = predictor(str(tmp_path / "upright.png")).probabilities
+        for form in image, np.asarray(image), tmp_path / "turned.png":
+            np.testing.assert_array_equal(predictor(form).probabilities, expected)
+    with pytest.raises(UsageError, match="must be uint8"):
+        predictor(np.zeros((8, 8, 3)))
+
+
+def test_the_command_prints_csv_for_folders_and_files(photo_run, command, tmp_path, monkeypatch):
+    photos, run, _ = photo_run
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(photos / "-5/0.jpg", "@cmd.jpg")
+    status, out, _ = command("predict", f"--workdir={run}", photos, "@cmd.jpg")
+    header, *rows = csv.reader(io.StringIO(out))
+    assert (status, header) == (0, ["path", "label", "probability"])
+    assert [row[0] for row in rows] == [*map(str, sorted(photos.glob("*/*"))), "'@cmd.jpg"]
+    assert [rows[i][1] for i in (0, 10, 20, 30)] == ["-5", "'=1+1", "bée, big", "-5"]
+    assert float(rows[30][2]) == pytest.approx(float(rows[0][2]), abs=1e-5)
+
+
+def test_a_bad_file_is_named_and_the_others_are_still_labelled(photo_run, command, tmp_path):
+    photos, run, _ = photo_run
+    (tmp_path / "a.jpg").write_text("no")
+    shutil.copy(photos / "-5/0.jpg", tmp_path / "b.jpg")
+    status, out, err = command("predict", f"--workdir={run}", tmp_path)
+    assert (status, [line.split(",")[0] for line in out.splitlines()[1:]]) == (
+        2,
+        [f"{tmp_path}/b.jpg"],
+    )
+    assert "a.jpg: not an image" in err
+    assert command("predict", f"--workdir={run}", tmp_path / "c.jpg")[:2] == (2, "")
+    assert command("predict", f"--workdir={tmp_path}", tmp_path / "b.jpg")[:2] == (2, "")
+
+
+@pytest.mark.parametrize("cell", ["=A1", "+A1", "-2+3", "@SUM(A1)", "\t=A1", "\r=A1", " =A1"])
+def test_a_formula_is_escaped(cell):
+    assert next(csv.reader(io.StringIO(csv_line([cell]), newline=""))) == [f"'{cell}"]
+
+
+@pytest.mark.parametrize("cell", ["-5", "+0.5", "-", "a=b", "'a", 'a,"b"', "a\r=A1", "a\n=A1"])
+def test_other_text_is_left_as_it_is(cell):
+    assert list(csv.reader(io.StringIO(csv_line([cell, 1]), newline=""))) == [[cell, "1"]]

@@ -1,0 +1,50 @@
+"""`randms evaluate`."""
+
+import argparse
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from randms.train_lib.inference import evaluate
+
+WIDEST_MATRIX = 20
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--workdir", type=Path, required=True, help="a finished run's folder")
+    parser.add_argument("--data", help="any data source (default: what the run was scored on)")
+    parser.add_argument("--json", action="store_true", help="print JSON in place of a table")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    scores = evaluate(arguments.workdir, arguments.data)
+    if arguments.json:
+        print(json.dumps(scores))
+        return
+    low, high = scores["accuracy_interval"]
+    print(f"Images             {scores['num_eval']} ({scores['scored_on']})")
+    print(f"Top-1 accuracy     {scores['accuracy']:.2%} (95% interval {low:.1%} to {high:.1%})")
+    print(f"Top-5 accuracy     {scores['top_5_accuracy']:.2%}")
+    print(f"Balanced accuracy  {scores['balanced_accuracy']:.2%}")
+    print(f"Loss               {scores['loss']:.4f}")
+    print(f"Calibration error  {scores['calibration_error']:.2%}")
+    print()
+    _print_confusion(scores)
+
+
+def _print_confusion(scores: dict[str, Any]) -> None:
+    names = [name if name.isprintable() else repr(name) for name in scores["class_names"]]
+    matrix = np.array(scores["confusion_matrix"])
+    if len(names) > WIDEST_MATRIX:
+        print("The commonest mistakes (--json has the whole confusion matrix):")
+        np.fill_diagonal(matrix, 0)
+        for true, said in sorted(np.argwhere(matrix), key=lambda at: -matrix[*at])[:10]:
+            print(f"{matrix[true, said]:>6}  {names[true]} taken for {names[said]}")
+        return
+    print("Confusion matrix (a row a true class, a column a predicted one):")
+    left, cell = max(map(len, names)), len(str(max(matrix.max(), len(names)))) + 2
+    print(" " * (left + 3), *(f"{f'#{i}':>{cell}}" for i in range(len(names))), sep="")
+    for i, (name, row) in enumerate(zip(names, matrix, strict=True)):
+        print(f"{i:>2} {name:<{left}}", *(f"{count:>{cell}}" for count in row), sep="")

@@ -1,0 +1,59 @@
+"""Writes a finished run's model in forms that need none of this package."""
+
+import dataclasses
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import safetensors.numpy
+
+import randms
+from randms.pixels import to_float
+from randms.train_lib import folders
+from randms.train_lib.data import pictures
+from randms.train_lib.errors import UsageError
+from randms.train_lib.training import checkpoints
+from randms.train_lib.training.trained import load_trained
+
+DESCRIPTION = "model.json"
+WEIGHTS = "model.safetensors"
+PROGRAM = "model.jaxexport"
+PLATFORMS = ("cpu", "cuda", "rocm", "tpu")
+
+
+def export(workdir: str | Path, out: str | Path) -> None:
+    """Fills the folder `out`, which must be new, empty or an earlier export."""
+    out = Path(out)
+    taken = out.is_file() or any(out.glob("[!.]*"))
+    if taken and not folders.is_ours(out / DESCRIPTION):
+        raise UsageError(f"{out} exists, and is not an export. Choose a new or empty folder.")
+    trained = load_trained(workdir)
+    classifier, preprocessing = trained.classifier, trained.classifier.preprocessing
+
+    images = jax.ShapeDtypeStruct(
+        (*jax.export.symbolic_shape("batch"), *preprocessing.shape), jnp.uint8
+    )
+    logits = jax.jit(lambda images: classifier.logits(trained.weights, to_float(images)))
+    program = jax.export.export(logits, platforms=PLATFORMS)(images).serialize()
+    arrays = checkpoints.flatten(trained.weights)
+    description = {
+        "class_names": trained.class_names,
+        "preprocessing": {**dataclasses.asdict(preprocessing), "steps": pictures.STEPS},
+        "program": {
+            "file": PROGRAM,
+            "input": "uint8, (batch, height, width, channels). The program standardises it.",
+            "output": "float32 logits, (batch, classes)",
+            "platforms": PLATFORMS,
+        },
+        "weights": {
+            "file": WEIGHTS,
+            "input": "(pixels / 255 - mean) / std",
+            "sha256_of_arrays": checkpoints.sha256(arrays),
+        },
+        "model": trained.settings.model.model_dump(mode="json"),
+        "versions": {"randms": randms.__version__, "jax": jax.__version__},
+    }
+    out.mkdir(parents=True, exist_ok=True)
+    folders.write_json(out / DESCRIPTION, description)  # First, since it marks the folder as ours.
+    folders.write_whole(out / WEIGHTS, safetensors.numpy.save(arrays))
+    folders.write_whole(out / PROGRAM, bytes(program))

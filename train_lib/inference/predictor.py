@@ -1,0 +1,75 @@
+"""A finished run's model, from pictures to class names."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import jax
+import numpy as np
+import scipy.special
+from PIL import Image
+
+from randms.pixels import to_float
+from randms.train_lib.data import pictures
+from randms.train_lib.data.dataset import Shape
+from randms.train_lib.data.decoding import decode_batches
+from randms.train_lib.training.trained import load_trained
+
+Picture = str | os.PathLike[str] | Image.Image | np.ndarray
+
+BATCH_SIZE = 32
+
+
+class Prediction(NamedTuple):
+    picture: Picture  # As it was given.
+    label: str
+    probability: float
+    probabilities: np.ndarray  # One for each of the predictor's `class_names`.
+
+
+class Predictor:
+    """The model of the run in `workdir`, with that run's preprocessing."""
+
+    def __init__(self, workdir: str | Path) -> None:
+        trained = load_trained(workdir)
+        self.class_names = trained.class_names
+        self.preprocessing = trained.classifier.preprocessing
+        self._weights = jax.device_put(trained.weights)
+        self._logits = jax.jit(lambda w, images: trained.classifier.logits(w, to_float(images)))
+
+    def __call__(self, picture: Picture) -> Prediction:
+        """The prediction for a file, a Pillow image or a uint8 array, of any size."""
+        (prediction,) = self.each([picture])
+        return prediction
+
+    def each(self, pictures: Iterable[Picture]) -> Iterator[Prediction]:
+        """Predictions in order, made in batches.
+
+        Pictures that cannot be read do not stop the others. One `UsageError` names them at the end.
+        """
+        if isinstance(pictures, str):
+            raise TypeError("each() takes several pictures. For one, call the predictor itself.")
+        for given, images in decode_batches(pictures, self.preprocessing.shape, _read, BATCH_SIZE):
+            rows = scipy.special.softmax(self.logits(images), axis=1)
+            for picture, row in zip(given, rows, strict=True):
+                yield Prediction(picture, self.class_names[row.argmax()], float(row.max()), row)
+
+    def logits(self, images: np.ndarray) -> np.ndarray:
+        """For a uint8 batch that already has the shape of `preprocessing`."""
+        if images.dtype != np.uint8 or images.shape[1:] != self.preprocessing.shape:
+            raise ValueError(
+                f"Expected a uint8 batch of images of the shape {self.preprocessing.shape}; "
+                f"got {images.dtype} {images.shape}."
+            )
+        spare = 2 ** (len(images) - 1).bit_length() - len(images)  # Few sizes, few compilations.
+        padded = np.pad(images, [(0, spare), (0, 0), (0, 0), (0, 0)])
+        return np.array(self._logits(self._weights, padded))[: len(images)]
+
+
+def _read(picture: Picture, shape: Shape) -> np.ndarray:
+    if isinstance(picture, np.ndarray) and picture.dtype != np.uint8:
+        raise ValueError(f"it is {picture.dtype}, and must be uint8 from 0 to 255")
+    if isinstance(picture, np.ndarray | Image.Image):
+        return pictures.fit(picture, shape)
+    return pictures.decode(Path(picture), shape)
