@@ -46,9 +46,8 @@ def warp(image: Array, matrix: Array) -> Array:
 
     column, row = source(*matrix[0]), source(*matrix[1])
     inside = (column >= 0) & (column < width) & (row >= 0) & (row < height)
-    index = jnp.where(inside, row * width + column, 0)
-    moved = image.reshape(-1, channels).at[index].get(mode="promise_in_bounds")
-    return jnp.where(inside[..., None], moved, 0)
+    sources = image.reshape(-1, channels).at[row * width + column]
+    return jnp.where(inside[..., None], sources.get(mode="clip", wrap_negative_indices=False), 0)
 
 
 def _matrix(*coefficients: ArrayLike) -> Array:

@@ -6,7 +6,7 @@ which a transform acts as `both_apart` has it.
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar, overload
 
 import jax
@@ -34,6 +34,9 @@ def chain(*parts: Augmentation) -> Augmentation:
     """Applies the parts in order. The draw is a tuple of theirs."""
     parts = _of_one_kind(parts)
 
+    def draw(key: Array, shape: Shape) -> Draw:
+        return _draw_each(parts, jax.random.split(key, len(parts)), shape)
+
     def apply(draws: Draw, x: Any) -> Any:
         for part, draw in zip(parts, draws, strict=True):
             x = part.apply(draw, x)
@@ -43,7 +46,6 @@ def chain(*parts: Augmentation) -> Augmentation:
         words = (part.describe(draw) for part, draw in zip(parts, draws, strict=True))
         return "; ".join(filter(None, words))
 
-    draw = functools.partial(_draw_each, parts)
     return type(parts[0])(draw, apply, describe, tuple(part.scope for part in parts))
 
 
@@ -67,9 +69,9 @@ def one_of(*parts: Augmentation, weights: Sequence[float] | None = None) -> Augm
     edges = (np.cumsum(odds) / odds.sum())[:-1].astype(np.float32)
 
     def draw(key: Array, shape: Shape) -> Draw:
-        choice_key, parts_key = jax.random.split(key)
+        choice_key, *keys = jax.random.split(key, 1 + len(parts))
         choice = jnp.sum(jax.random.uniform(choice_key, dtype=jnp.float32) >= edges)
-        return {"choice": choice, "parts": _draw_each(parts, parts_key, shape)}
+        return {"choice": choice, "parts": _draw_each(parts, keys, shape)}
 
     def apply(draw: Draw, x: Any) -> Any:
         branches = [
@@ -145,8 +147,7 @@ def _of_one_kind(parts: tuple[Augmentation, ...]) -> tuple[Augmentation, ...]:
     return tuple(both_apart(part) if isinstance(part, Transform) else part for part in parts)
 
 
-def _draw_each(parts: Sequence[Augmentation], key: Array, shape: Shape) -> Draw:
-    keys = jax.random.split(key, len(parts))
+def _draw_each(parts: Sequence[Augmentation], keys: Iterable[Array], shape: Shape) -> Draw:
     return tuple(part.draw(key, shape) for part, key in zip(parts, keys, strict=True))
 
 

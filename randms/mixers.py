@@ -9,7 +9,7 @@ from randms.combinators import maybe
 from randms.masks import blend, box, box_about, mask_mixer
 from randms.options import require
 from randms.pixels import Shape
-from randms.sampling import check_alpha, symmetric_beta, uniform_pixel
+from randms.sampling import below, check_alpha, symmetric_beta, uniform_pixel
 
 
 def mixup(*, alpha: float = 1.0) -> Mixer:
@@ -50,11 +50,8 @@ def resizemix(*, scale: tuple[float, float] = (0.1, 0.8)) -> Mixer:
     require(0 < low <= high <= 1, f"scale must be (low, high) within (0, 1]; got {scale}")
 
     def draw(key: Array, shape: Shape) -> Draw:
-        scale_key, centre_key = jax.random.split(key)
-        return {
-            "scale": jax.random.uniform(scale_key, (), jnp.float32, low, high),
-            "centre": uniform_pixel(centre_key, shape),
-        }
+        u = jax.random.uniform(key, (3,), jnp.float32)
+        return {"scale": low + (high - low) * u[0], "centre": below(u[1:], jnp.array(shape[:2]))}
 
     def apply(draw: Draw, pair: Pair) -> Pair:
         shape = pair.own.image.shape
@@ -62,10 +59,15 @@ def resizemix(*, scale: tuple[float, float] = (0.1, 0.8)) -> Mixer:
         size = jnp.maximum((draw["scale"] * sides).astype(jnp.int32), 1)
         start = jnp.clip(draw["centre"] - size // 2, 0, sides - size)  # Shifted in, never cropped.
 
-        patch = pair.other.image
-        for axis, side in enumerate(shape[:2]):
-            nearest = (2 * (jnp.arange(side) - start[axis]) + 1) * side // (2 * size[axis])
-            patch = jnp.take(patch, nearest, axis, mode="clip")
+        def nearest(axis: int) -> Array:
+            """⌊(i + ½) · side / size⌋ for the patch's pixel i, with ¼ added against rounding."""
+            centres = (jnp.arange(shape[axis]) - start[axis] + 0.5) * shape[axis] + 0.25
+            return (centres * (1 / size[axis])).astype(jnp.int32)
+
+        sources = pair.other.image.reshape(-1, shape[2]).at[
+            nearest(0)[:, None] * shape[1] + nearest(1)[None, :]
+        ]
+        patch = sources.get(mode="clip", wrap_negative_indices=False)
         pasted = Pair(pair.own, pair.other._replace(image=patch))
         return pair._replace(own=blend(pasted, box(shape, start, start + size)).own)
 

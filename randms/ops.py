@@ -6,14 +6,15 @@ may be traced.
 
 import functools
 from collections.abc import Callable
-from typing import Concatenate, ParamSpec
+from typing import Any, Concatenate, ParamSpec
 
-import jax
 import jax.numpy as jnp
-from jax import Array
+import numpy as np
+from jax import Array, lax
 from jax.typing import ArrayLike
 
 from randms import affine
+from randms.masks import box
 from randms.pixels import check_images
 
 P = ParamSpec("P")
@@ -36,26 +37,33 @@ def identity(x: Array) -> Array:
 @_op
 def autocontrast(x: Array) -> Array:
     """Stretches each channel to span 0 to 255. A flat channel stays as it is."""
-    low, high = x.min((0, 1), keepdims=True), x.max((0, 1), keepdims=True)
-    span = jnp.maximum(high - low, 1).astype(jnp.float32)
-    # The ½ keeps exact quotients clear of rounding error, so that every backend floors alike.
-    stretched = ((x - low).astype(jnp.float32) * 255 + 0.5) / span
-    return jnp.where(high > low, stretched.astype(jnp.uint8), x)
+    rows = x.reshape(len(x), -1)  # Long rows vectorise, where three channels do not.
+    low = rows.min(0).reshape(1, *x.shape[1:]).min(1, keepdims=True)
+    high = rows.max(0).reshape(1, *x.shape[1:]).max(1, keepdims=True)
+    gain = jnp.where(high > low, 255 / jnp.maximum(high - low, 1), 1)
+    # The nudge is under 1/255 and over any rounding error, so that every backend floors alike.
+    return ((x - jnp.where(high > low, low, 0)) * gain + 1e-3).astype(jnp.uint8)
 
 
 @_op
 def equalize(x: Array) -> Array:
     """Flattens each channel's histogram."""
 
-    def equalize_channel(values: Array) -> Array:
-        counts = jnp.zeros(256, jnp.int32).at[values].add(1, mode="promise_in_bounds")
-        step = (values.size - counts[values.max()]) // 255
-        below = jnp.cumsum(counts) - counts
-        table = jnp.minimum((step // 2 + below) // jnp.maximum(step, 1), 255)
-        table = jnp.where(step > 0, table, jnp.arange(256)).astype(jnp.uint8)
-        return table.at[values].get(mode="promise_in_bounds")
+    def bins(table: Array, x: Array) -> Any:
+        return table.ravel().at[x + 256 * lax.broadcasted_iota(jnp.int32, x.shape, 2)]
 
-    return jax.vmap(equalize_channel, in_axes=-1, out_axes=-1)(x.astype(jnp.int32))
+    def look_up(table: Array, x: Array) -> Array:
+        return bins(table, x).get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+    empty = jnp.zeros((x.shape[-1], 256), jnp.int32)
+    counts = bins(empty, x).add(1, mode="promise_in_bounds", wrap_negative_indices=False)
+    counts = counts.reshape(empty.shape)
+    below = jnp.cumsum(counts, axis=1) - counts
+    step = jnp.where(counts > 0, below, 0).max(1, keepdims=True) // 255
+    table = jnp.minimum(lax.div(step // 2 + below, jnp.maximum(step, 1)), 255)
+    table = jnp.where(step > 0, table, jnp.arange(256)[None]).astype(jnp.uint8)
+    # The branch also stops XLA from working out a table entry again for every pixel.
+    return lax.cond(step.any(), look_up, lambda table, x: x, table, x)
 
 
 @_op
@@ -79,7 +87,8 @@ def contrast(x: Array, factor: ArrayLike) -> Array:
 @_op
 def sharpness(x: Array, factor: ArrayLike) -> Array:
     """0 is blurred and 1 is `x`."""
-    return _enhance(x, _smooth(x), factor)
+    rows = x.reshape(len(x), -1)
+    return _enhance(rows, _smooth(rows, x.shape[-1]), factor).reshape(x.shape)
 
 
 @_op
@@ -132,10 +141,8 @@ def _enhance(x: Array, reference: Array, factor: ArrayLike) -> Array:
 
 
 def _luma(x: Array) -> Array:
-    x = x.astype(jnp.int32)
-    if x.shape[-1] == 1:
-        return x[..., 0]
-    return (19595 * x[..., 0] + 38470 * x[..., 1] + 7471 * x[..., 2] + 32768) >> 16
+    weights = jnp.array([[[19595, 38470, 7471] if x.shape[-1] == 3 else [65536]]], jnp.int32)
+    return ((x * weights).sum(-1) + 32768) >> 16
 
 
 def _rounded_mean(levels: Array) -> Array:
@@ -146,11 +153,11 @@ def _rounded_mean(levels: Array) -> Array:
     return mean + (2 * (rest * width + row_rests.sum()) + levels.size) // (2 * levels.size)
 
 
-def _smooth(x: Array) -> Array:
+def _smooth(rows: Array, channels: int) -> Array:
     """Pillow's SMOOTH filter: 3×3 ones with 5 at the centre, the outer frame left alone."""
-    if min(x.shape[:2]) < 3:
-        return x
-    wide = x.astype(jnp.uint16)
-    rows = wide[:-2] + wide[1:-1] + wide[2:]
-    total = rows[:, :-2] + rows[:, 1:-1] + rows[:, 2:] + 4 * wide[1:-1, 1:-1]
-    return x.at[1:-1, 1:-1].set(((total + 6) // 13).astype(jnp.uint8))
+    height, length = rows.shape
+    wide = rows.astype(jnp.uint16)
+    padded = jnp.pad(rows, ((1, 1), (channels, channels))).astype(jnp.uint16)
+    neighbours = (padded[i:, j * channels :][:height, :length] for i, j in np.ndindex(3, 3))
+    inner = box(rows.shape, jnp.array([1, channels]), jnp.array([height - 1, length - channels]))
+    return jnp.where(inner, (sum(neighbours, 4 * wide) + 6) // 13, wide)

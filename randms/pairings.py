@@ -13,8 +13,7 @@ import itertools
 from collections.abc import Collection
 
 import jax
-import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from randms.augmentation import Draw, Example, Mixer, Pair, Scope
 from randms.combinators import both_apart, both_same, chain, maybe, one_of
@@ -111,9 +110,12 @@ def ip_rp(
         return draw["paste"]["scale"] <= threshold, draw["paste"]["scale"] > threshold
 
     def apply(draw: Draw, pair: Pair) -> Pair:
-        mixed = interp.apply(draw["interp"], pair).own
-        as_background, as_patch = places(draw)
-        layers = Pair(_where(as_background, mixed, pair.own), _where(as_patch, mixed, pair.other))
+        def layer(interpolated: Array, plain: Example) -> Example:
+            return lax.cond(
+                interpolated, lambda: interp.apply(draw["interp"], pair).own, lambda: plain
+            )
+
+        layers = Pair(*map(layer, places(draw), pair))
         return pair._replace(own=paste.apply(draw["paste"], layers).own)
 
     def describe(draw: Draw) -> str:
@@ -122,7 +124,3 @@ def ip_rp(
 
     scope = {"interp": interp.scope, "paste": paste.scope, "coins": Scope.EXAMPLE}
     return Mixer(draw, apply, describe, scope)
-
-
-def _where(condition: Array, a: Example, b: Example) -> Example:
-    return jax.tree.map(lambda x, y: jnp.where(condition, x, y), a, b)

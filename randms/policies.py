@@ -14,6 +14,7 @@ from randms.combinators import chain
 from randms.masks import box
 from randms.options import require
 from randms.pixels import Shape
+from randms.sampling import below
 
 
 class Op(NamedTuple):
@@ -88,10 +89,8 @@ def random_ops(
 
     def draw(key: Array, shape: Shape) -> Draw:
         op_key, level_key = jax.random.split(key)
-        index, level = (
-            jax.random.randint(op_key, (n,), 0, len(rows), jnp.int32),
-            levels(level_key, (n,)),
-        )
+        index = below(jax.random.uniform(op_key, (n,), jnp.float32), len(rows))
+        level = levels(level_key, (n,))
         values = [op.value(level, shape) if op.value else jnp.zeros(n) for op in rows]
         return {"op": index, "value": lax.select_n(index, *map(jnp.float32, values))}
 
@@ -112,14 +111,21 @@ def apply_row(rows: Sequence[Op], index: Array, value: Array, image: Array) -> A
     """Applies `rows[index]`, where `index` may be traced."""
     shared = list(dict.fromkeys(op.apply for op in rows))
     branch_of = [shared.index(op.apply) for op in rows]
-    place_in_branch = [branch_of[:i].count(branch) for i, branch in enumerate(branch_of)]
 
-    def run(apply: Callable[[Array, Any], Array], image: Array) -> Array:
-        arguments = [op.prepare(value, image.shape) for op in rows if op.apply is apply]
-        return apply(image, lax.select_n(jnp.array(place_in_branch)[index], *arguments))
+    def argument(branch: int) -> Array:
+        members = [i for i in range(len(rows)) if branch_of[i] == branch]
+        chosen, *others = (rows[i].prepare(value, image.shape) for i in members)
+        for i, other in zip(members[1:], others, strict=True):
+            chosen = jnp.where(index == i, other, chosen)
+        return chosen
 
-    branches = [functools.partial(run, apply) for apply in shared]
-    return lax.switch(jnp.array(branch_of)[index], branches, image)
+    # Prepared outside the branches, where XLA cannot fuse a sine into the loop over pixels.
+    branches: list[Callable[[], Array]]
+    branches = [functools.partial(apply, image, argument(b)) for b, apply in enumerate(shared)]
+    # Never taken. On a CPU, jax 0.12 compiles a loop of these branches into one kernel with no
+    # vector instructions, four times slower, unless the loop holds a library call such as a sort.
+    branches.append(lambda: jnp.full_like(image, jnp.sort(jnp.stack([index, -index]))[0]))
+    return lax.switch(jnp.array(branch_of)[index], branches)
 
 
 def without(table: Table, exclude: Collection[str]) -> Table:

@@ -26,4 +26,12 @@ def symmetric_beta(key: Array, alpha: float) -> Array:
 
 def uniform_pixel(key: Array, shape: Shape) -> Array:
     """A uniformly random (row, column)."""
-    return jax.random.randint(key, (2,), 0, jnp.array(shape[:2]), jnp.int32)
+    return below(jax.random.uniform(key, (2,), jnp.float32), jnp.array(shape[:2]))
+
+
+def below(uniform: Array, count: Array | int) -> Array:
+    """A whole number from 0 to `count - 1`, from a uniform one in [0, 1).
+
+    `jax.random.randint` hashes its key three times, and each hash is slow to compile.
+    """
+    return jnp.minimum((uniform * count).astype(jnp.int32), count - 1)

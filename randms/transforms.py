@@ -9,6 +9,7 @@ from randms import ops
 from randms.augmentation import Draw, Transform
 from randms.options import require
 from randms.pixels import Shape
+from randms.sampling import below
 
 
 def basic(*, flip: bool = True, pad: int = 4) -> Transform:
@@ -21,11 +22,8 @@ def basic(*, flip: bool = True, pad: int = 4) -> Transform:
     require(isinstance(pad, int) and pad >= 0, f"pad must be a whole number, 0 or more; got {pad}")
 
     def draw(key: Array, shape: Shape) -> Draw:
-        flip_key, shift_key = jax.random.split(key)
-        return {
-            "flip": jax.random.bernoulli(flip_key, 0.5 if flip else 0.0),
-            "shift": jax.random.randint(shift_key, (2,), -pad, pad + 1, jnp.int32),
-        }
+        u = jax.random.uniform(key, (3,), jnp.float32)
+        return {"flip": (u[0] < 0.5) & flip, "shift": below(u[1:], 2 * pad + 1) - pad}
 
     def apply(draw: Draw, image: Array) -> Array:
         height, width, _ = image.shape
