@@ -4,7 +4,7 @@ augment = randms.randmsaugment()
 images, labels = jax.jit(augment)(key, images, labels)
 """
 
-from randms import objectives, ops, sharding
+from randms import measures, objectives, ops, sharding
 from randms.augmentation import Augmentation, Draws, Example, Mixer, Pair, Scope, Transform
 from randms.combinators import both_apart, both_same, chain, maybe, none, one_of, per_step, row
 from randms.erasers import cutout, random_erasing
@@ -63,6 +63,7 @@ __all__ = [
     "manifold_mixup",
     "mask_mixer",
     "maybe",
+    "measures",
     "mixup",
     "moex",
     "none",

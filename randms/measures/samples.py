@@ -1,0 +1,38 @@
+"""Augmented samples of chosen examples, each mixed with a partner from the whole data set."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from randms.augmentation import Augmentation, Draw, Example, Pair, Transform, over_examples
+from randms.pixels import to_float
+
+Batch = tuple[np.ndarray, np.ndarray]  # uint8 images and their labels.
+
+
+def sample(
+    key: Array, augment: Augmentation, images: np.ndarray, labels: np.ndarray, rows: np.ndarray
+) -> tuple[Example, np.ndarray]:
+    """One sample of each of `rows`, and the rows of their partners, which are never their own."""
+    draw_key, partner_key = jax.random.split(key)
+    offsets = jax.random.randint(partner_key, rows.shape, 1, max(len(images), 2))
+    partners = (rows + np.asarray(offsets)) % len(images)
+    own, other = ((images[i], labels[i].astype(np.float32)) for i in (rows, partners))
+    return _apply(draw_key, augment, own, other), partners
+
+
+@functools.partial(jax.jit, static_argnames="augment")
+def _apply(key: Array, augment: Augmentation, own: Batch, other: Batch) -> Example:
+    def one(draw: Draw, *examples: tuple[Array, Array]) -> Example:
+        image, label = examples[0]
+        if isinstance(augment, Transform):
+            return Example(to_float(augment.apply(draw, image)), label)
+        mixed = augment.apply(draw, Pair(*(Example(to_float(x), y) for x, y in examples))).own
+        return mixed._replace(image=jnp.clip(mixed.image, 0, 1))
+
+    size, *shape = own[0].shape
+    draws = jax.vmap(lambda key: augment.draw(key, tuple(shape)))(jax.random.split(key, size))
+    return over_examples(one, draws, own, other)
