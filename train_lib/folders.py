@@ -13,7 +13,7 @@ from randms.train_lib.errors import UsageError
 
 
 @contextlib.contextmanager
-def claim(folder: Path, marker: str) -> Iterator[None]:
+def claim(folder: Path, marker: str, *, wait: bool = False) -> Iterator[None]:
     """Holds `folder`, which must be new, empty, or ours as shown by the JSON file `marker`."""
     if folder.parts and folder.parts[0].endswith(":"):
         raise UsageError(
@@ -27,7 +27,7 @@ def claim(folder: Path, marker: str) -> Iterator[None]:
             f"{folder} holds other files ({', '.join(visible[:3])}), and no readable {marker} "
             "that randms wrote. Choose a new or empty workdir."
         )
-    lock = filelock.FileLock(folder / ".randms.lock", blocking=False, thread_local=False)
+    lock = filelock.FileLock(folder / ".randms.lock", blocking=wait, thread_local=False)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock.acquire()

@@ -16,6 +16,13 @@ from randms.train_lib.errors import RandmsError, UsageError, unknown
 COMMANDS = {
     "train": "Train, or go on from a checkpoint. The default command.",
     "preview": "Draw the batch that a step trains on.",
+    "evaluate": "Score a finished run.",
+    "predict": "Label images with a finished run's model, as CSV.",
+    "export": "Write a finished run's model for use without this package.",
+    "compare": "Find which augmentation suits your images.",
+    "sweep": "Run a config's grid, or one point of it.",
+    "report": "Write the page and the table of a run or a sweep.",
+    "analyze": "Run one of the papers' analyses.",
     "list": "Name the methods, objectives, models and configs, with their options.",
 }
 

@@ -1,0 +1,14 @@
+"""WeMix's experiment with Contrast: WRN-28-10 on CIFAR-10 and -100, tuned on validation.
+
+Cost: 190 runs, of about 8e19 operations in all.
+"""
+
+from ml_collections import ConfigDict
+
+from randms.configs import papers
+
+get_sweep = papers.wemix_sweep
+
+
+def get_config() -> ConfigDict:
+    return papers.wemix_config("wrn_28_10", "contrast")

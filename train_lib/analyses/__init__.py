@@ -1,0 +1,1 @@
+"""The papers' analyses. Each is a module with `add_arguments` and `analyze`."""

@@ -1,0 +1,41 @@
+"""Hand-made features and an SVM, beside the networks trained so far (RandMSAugment's Figure 3b)."""
+
+import argparse
+import logging
+
+import numpy as np
+
+from randms import measures
+from randms.train_lib.analyses import summaries
+from randms.train_lib.analyses.study import Findings, Study
+from randms.train_lib.errors import UsageError
+from randms.train_lib.reports.table import Summary
+
+logger = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """It takes none."""
+
+
+def analyze(study: Study, arguments: argparse.Namespace) -> Findings:
+    table, found = study.runs(), {}
+    for column in table.columns:
+        cells = table.column(column)
+        subsets = {repr(run.settings.data): run.settings for cell in cells for run in cell.runs}
+        scores = []
+        for dataset in map(study.load, subsets.values()):
+            train, split = (
+                dataset.train,
+                dataset.test or dataset.splits["validation"],
+            )  # As a run's.
+            try:
+                predicted = measures.hog_svm(train.images(), train.labels, split.images())
+            except ValueError as error:
+                raise UsageError(f"{error}.") from error
+            scores.append(100 * float(np.mean(predicted == split.labels)))
+        networks = {cell.row: cell.accuracy for cell in cells if cell.accuracy}
+        found[column] = {"hog_svm": Summary.of(scores), **networks}
+    if not all(cell.accuracy for cell in table.cells.values()):
+        logger.info("Networks appear beside it once `analyze convergence` has trained them here.")
+    return summaries.findings(found, "accuracy (%)")

@@ -1,0 +1,113 @@
+"""What an analysis is given, and what it gives back."""
+
+import dataclasses
+import functools
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from matplotlib.figure import Figure
+
+from randms.augmentation import Augmentation
+from randms.combinators import chain
+from randms.train_lib import data
+from randms.train_lib.config import Settings
+from randms.train_lib.errors import UsageError
+from randms.train_lib.reports.labels import row_labels
+from randms.train_lib.reports.runs import Run
+from randms.train_lib.reports.table import Table
+from randms.train_lib.sweeps import running
+from randms.train_lib.sweeps.points import Point
+from randms.train_lib.training import build, manifest
+
+logger = logging.getLogger(__name__)
+
+
+class Findings(NamedTuple):
+    values: dict[str, Any]  # For NAME.json.
+    rows: list[list[str]]  # To print, with the heading first.
+    figures: list[Figure]  # The first is NAME.png.
+
+
+@dataclasses.dataclass(eq=False)
+class Study:
+    """Methods, subset sizes and seeds to analyse, and the folder where their runs are or will be.
+
+    Attributes:
+      given: A finished run that stands for all the points' runs.
+    """
+
+    points: Sequence[Point]
+    folder: Path
+    given: Run | None = None
+    _datasets: dict[str, data.Dataset] = dataclasses.field(default_factory=dict)
+
+    @property
+    def key(self) -> jax.Array:
+        return jax.random.key(self.points[0].settings.seed)
+
+    def load(self, settings: Settings) -> data.Dataset:
+        if (key := repr(settings.data)) not in self._datasets:
+            self._datasets[key] = data.load(**settings.data)
+        return self._datasets[key]
+
+    @functools.cached_property
+    def dataset(self) -> data.Dataset:
+        """The points' largest subset."""
+        if len(sources := {point.settings.data["source"] for point in self.points}) > 1:
+            raise UsageError(f"Choose one --config.data.source of {', '.join(sorted(sources))}.")
+        sizes = {point.settings.data["per_class"] or 2**63: point for point in self.points}
+        return self.load(sizes[max(sizes)].settings)
+
+    @functools.cached_property
+    def augmentations(self) -> dict[str, Augmentation]:
+        """Each method that needs no network, with its flip and crop, by its label."""
+        first, preprocessing = self.points[0].settings, self.dataset.preprocessing
+        sections = {p.settings.augment.model_dump_json(): p.settings.augment for p in self.points}
+        alike = [
+            Run(self.folder, first.model_copy(update={"augment": a})) for a in sections.values()
+        ]
+        found: dict[str, Augmentation] = {}
+        for run, label in row_labels(alike).items():
+            method = build.build_method(run.settings.augment, preprocessing)
+            if isinstance(method, Augmentation):
+                name = label.removesuffix(f", {first.objective.name}")
+                found[name] = chain(build.build_crop(run.settings.augment, preprocessing), method)
+            else:
+                logger.warning("Leaving out %s, which has no images apart from a network.", label)
+        if not found:
+            raise UsageError("This analysis needs a method that does not use the network.")
+        return found
+
+    def one_hot(self, split: data.Split) -> np.ndarray:
+        return np.eye(len(self.dataset.class_names), dtype=np.float32)[split.labels]
+
+    def runs(self) -> Table:
+        """The points' runs as they stand. Refuses them if their data has changed."""
+        if run := self.given:
+            manifest.write_or_check(run.folder, run.settings, self.load(run.settings))
+            return Table([run])
+        running.unfinished(self.folder, self.points)
+        return self._table(self.points)
+
+    def trained(self, points: Sequence[Point] | None = None) -> Table:
+        """The complete runs of these points, or of the study's. Trains those that are not."""
+        if points is None and self.given:
+            return self.runs()
+        points = points or self.points
+        if left := running.unfinished(self.folder, points):
+            running.write_plan(self.folder, points)
+            running.raise_if_any(running.run_points(self.folder, left))
+        return self._table(points)
+
+    def _table(self, points: Sequence[Point]) -> Table:
+        return Table([Run(self.folder / point.name, point.settings) for point in points])
+
+
+def scored_split(dataset: data.Dataset) -> tuple[str, data.Split]:
+    """The validation images, or the test images of a config that holds none out."""
+    name = "test" if dataset.validation is None else "validation"
+    return name, dataset.splits[name]

@@ -1,0 +1,106 @@
+"""`randms compare`."""
+
+import argparse
+import logging
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from randms.train_lib import data, folders
+from randms.train_lib.commands.arguments import add_config
+from randms.train_lib.commands.sweep_arguments import add_no_images
+from randms.train_lib.config import Settings, load_config, override, resolve
+from randms.train_lib.errors import UsageError
+from randms.train_lib.reports import formats
+from randms.train_lib.reports.report import write_report
+from randms.train_lib.sweeps import cost, ranking, running
+from randms.train_lib.sweeps.points import Sweep
+
+logger = logging.getLogger(__name__)
+
+CONFIG = "compare"
+METHODS = ("randmsaugment", "preset_randaugment", "mixup", "cutmix", "basic")
+FLOPS_A_RUN = 3e12  # Fifteen such runs take under half an hour on 2 cores.
+FEWEST_STEPS = 200
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--data", help="a folder, a .csv, an .npz or a name (default: the config's)"
+    )
+    parser.add_argument("--workdir", type=Path, help="default: runs/compare-DATA")
+    parser.add_argument(
+        "--methods", metavar="A,B", help=f"default: {','.join(METHODS)}, and the config's own"
+    )
+    parser.add_argument("--seeds", type=int, default=3, help="runs a method (default: %(default)s)")
+    add_config(parser, default=CONFIG)
+    add_no_images(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    config, changes = load_config(arguments.config), _changes(arguments)
+    base = resolve(override(config, changes | {"data.score_on": "validation"}))
+    named = arguments.methods.split(",") if arguments.methods else [*METHODS, base.augment.name]
+    methods = [*dict.fromkeys(named)]
+    if len(methods) < 2 or arguments.seeds < 1:
+        raise UsageError("compare needs two --methods or more, and --seeds of 1 or more.")
+    dataset = data.load(**base.data)
+    if arguments.config == CONFIG and "train.steps" not in changes:
+        changes["train.steps"] = _affordable_steps(base, dataset)
+
+    workdir = arguments.workdir or Path("runs", f"compare-{Path(base.data['source']).stem}")
+    seeds = range(base.seed, base.seed + arguments.seeds)
+    shared = changes | {"data.score_on": "validation"}
+    sweep = Sweep(config, lambda: [shared], {"augment.name": methods, "seed": seeds})
+    points, _ = sweep.points(workdir)
+    left = running.unfinished(workdir, points)
+    running.write_plan(workdir, points)
+    if left:
+        seconds = tqdm.format_interval(cost.estimate_seconds(left, dataset))
+        logger.info(
+            "%d runs of %d steps will take about %s on this machine. If it is stopped, the same "
+            "command goes on.",
+            *(len(left), left[0].settings.train.steps, seconds),
+        )
+    failures = running.run_points(workdir, left)
+
+    if ranked := ranking.rank(workdir, points):
+        command = _train_command(arguments.config, changes | {"augment.name": ranked[0]["method"]})
+        outcome = {"ranking": ranked, "verdict": ranking.verdict(ranked), "command": command}
+        folders.write_json(workdir / ranking.FILE, {**outcome, "runs": [p.name for p in points]})
+        write_report(workdir, images=not arguments.no_images)
+        print(formats.markdown(ranking.rows(ranked)))
+        print(f"{outcome['verdict']}\nTo train {ranked[0]['method']}:\n{command}")
+    running.raise_if_any(failures)
+
+
+def _changes(arguments: argparse.Namespace) -> dict[str, Any]:
+    changes = dict(arguments.overrides)
+    if changes.pop("data.score_on", "validation") != "validation":
+        raise UsageError("compare ranks on validation images only. Leave data.score_on out.")
+    if "augment.name" in changes:
+        raise UsageError("compare sets augment.name itself. Name the methods with --methods=A,B.")
+    if arguments.data is not None:
+        if changes.setdefault("data.source", arguments.data) != arguments.data:
+            raise UsageError("--data and --config.data.source differ. Give one of them.")
+    elif arguments.config == CONFIG and "data.source" not in changes:
+        raise UsageError("compare needs your images, as in --data=FOLDER or --data=fashion_mini.")
+    return changes
+
+
+def _affordable_steps(settings: Settings, dataset: data.Dataset) -> int:
+    steps = int(round(FLOPS_A_RUN / cost.flops_a_step(settings, dataset), -1))
+    return min(max(steps, FEWEST_STEPS), settings.train.steps)
+
+
+def _train_command(config: str, changes: dict[str, Any]) -> str:
+    script = Path(sys.argv[0]).name == "main.py"
+    fields = (
+        f"--config.{path}={value if path.endswith(('.source', '.name')) else repr(value)}"
+        for path, value in changes.items()
+    )
+    program = ["python", sys.argv[0]] if script else ["randms"]
+    return shlex.join([*program, "train", f"--config={config}", *fields])

@@ -1,0 +1,73 @@
+"""`randms sweep`."""
+
+import argparse
+import logging
+from pathlib import Path
+
+from randms.train_lib.commands.arguments import add_config
+from randms.train_lib.commands.sweep_arguments import add_grid, add_no_images, grid_from
+from randms.train_lib.config import files
+from randms.train_lib.errors import UsageError
+from randms.train_lib.reports.report import write_report
+from randms.train_lib.reports.runs import status
+from randms.train_lib.sweeps import running
+from randms.train_lib.sweeps.points import Sweep
+
+logger = logging.getLogger(__name__)
+
+LATER = "Later points depend on the results of these."
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config(parser)
+    parser.add_argument(
+        "--workdir", type=Path, help="the sweep's folder (default: runs/CONFIG-sweep)"
+    )
+    add_grid(parser)
+    instead = parser.add_mutually_exclusive_group()
+    instead.add_argument("--index", type=int, help="run only this point, counted from 0")
+    instead.add_argument("--list", action="store_true", help="list the points, and run none")
+    add_no_images(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    get_sweep = files.namespace(arguments.config).get("get_sweep")
+    if not get_sweep and not arguments.grid:
+        raise UsageError(
+            f"The config {arguments.config} has no get_sweep(). Add one, or give values to try, "
+            "as in --grid augment.name=mixup,randmsaugment --grid seed=0,1,2."
+        )
+    config = files.load_config(arguments.config)
+    sweep = Sweep(config, get_sweep or (lambda: [{}]), grid_from(arguments))
+    workdir = arguments.workdir or Path("runs", f"{Path(arguments.config).stem}-sweep")
+    if arguments.list:
+        _list(sweep, workdir)
+    elif arguments.index is not None:
+        _run_one(sweep, workdir, arguments.index)
+    else:
+        failures = running.run_sweep(workdir, sweep)
+        print(write_report(workdir, images=not arguments.no_images))
+        running.raise_if_any(failures)
+
+
+def _list(sweep: Sweep, workdir: Path) -> None:
+    points, complete = sweep.points(workdir)
+    for index, point in enumerate(points):
+        changes = " ".join(
+            f"{path}={value}"
+            for path, value in point.changes.items()
+            if any(other.changes.get(path) != value for other in points)
+        )
+        print(index, status(workdir / point.name), point.name, changes, sep="\t")
+    if not complete:
+        logger.info(LATER)
+
+
+def _run_one(sweep: Sweep, workdir: Path, index: int) -> None:
+    points, complete = sweep.points(workdir)
+    if not 0 <= index < len(points):
+        later = "" if complete else f" {LATER}"
+        raise UsageError(f"--index must be from 0 to {len(points) - 1}, not {index}.{later}")
+    running.write_plan(workdir, points)
+    running.raise_if_any(running.run_points(workdir, running.unfinished(workdir, [points[index]])))
+    print(f"Point {index} is complete, in {workdir / points[index].name}.")

@@ -1,0 +1,94 @@
+"""A table as Markdown, LaTeX and CSV. In each, a name or a path stays plain text."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from randms.train_lib.reports.table import Cell, Table
+from randms.train_lib.spreadsheet import csv_line
+
+Rows = Sequence[Sequence[str]]  # The heading, then the body.
+
+LATEX = str.maketrans(
+    {c: f"\\{c}" for c in "&%$#_{}"}
+    | {c: f"{{{c}}}" for c in "[]*"}  # After a row's end these would be read as its arguments.
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "±": r"$\pm$",
+    }
+)
+
+
+def rows(table: Table) -> Rows:
+    body = [
+        [row, *(_cell_text(table.cells.get((row, column))) for column in table.columns)]
+        for row in table.rows
+    ]
+    gains = [["Gain over the best baseline", *table.gains()]] if table.gains() else []
+    return [["Method", *table.columns], *body, *gains]
+
+
+def markdown(rows: Rows) -> str:
+    """Aligned, so that it also reads well in a terminal."""
+    # An underscore inside a word starts no emphasis.
+    special = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
+    heading, *body = ([special.sub(r"\\\g<0>", _one_line(text)) for text in row] for row in rows)
+    widths = [max(map(len, column)) for column in zip(heading, *body, strict=True)]
+    lines = [heading, ["-" * width for width in widths], *body]
+    return "".join(f"| {' | '.join(map(str.ljust, line, widths))} |\n" for line in lines)
+
+
+def latex(rows: Rows) -> str:
+    heading, *body = (
+        " & ".join(_one_line(text).translate(LATEX) for text in row) + r" \\" for row in rows
+    )
+    begin = rf"\begin{{tabular}}{{l{'r' * (len(rows[0]) - 1)}}}"
+    return "\n".join([begin, r"\hline", heading, r"\hline", *body, r"\hline", r"\end{tabular}", ""])
+
+
+def long_csv(table: Table) -> str:
+    """A line a cell, with numbers as numbers. What is missing is empty."""
+    records = [_record(table, cell) for column in table.columns for cell in table.column(column)]
+    lines = (csv_line(map(_rounded, record.values())) for record in records)
+    return csv_line(records[0]) + "".join(lines)
+
+
+def _cell_text(cell: Cell | None) -> str:
+    if cell is None:
+        return ""
+    parts = [
+        f"{cell.accuracy or 'missing'} ({cell.seeds})",
+        cell.best_snapshot and f"best of the last 20 snapshots {cell.best_snapshot}",
+        cell.paper and f"the paper's {cell.paper}",
+    ]
+    return "; ".join(filter(None, parts))
+
+
+def _record(table: Table, cell: Cell) -> dict[str, Any]:
+    accuracy, snapshot = cell.accuracy, cell.best_snapshot
+    return {
+        "method": cell.row,
+        "data": cell.column,
+        "scored_on": cell.complete[0].result["scored_on"] if cell.complete else None,
+        "accuracy": accuracy and accuracy.mean,
+        "spread": accuracy and accuracy.spread,
+        "seeds": len(cell.complete),
+        "seeds_planned": len(cell.runs),
+        "gain_over_best_baseline": table.gain(cell),
+        "best_of_last_20_snapshots": snapshot and snapshot.mean,
+        "best_of_last_20_snapshots_spread": snapshot and snapshot.spread,
+        "paper": cell.paper,
+    }
+
+
+def _rounded(value: Any) -> Any:
+    return round(value, 4) if isinstance(value, float) else "" if value is None else value
+
+
+def _one_line(text: str) -> str:
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", " ", text)

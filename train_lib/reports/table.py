@@ -1,0 +1,125 @@
+"""Runs gathered into cells: methods by data."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from randms.train_lib.reports import labels
+from randms.train_lib.reports.published import published
+from randms.train_lib.reports.runs import Run
+
+# With the plain objective, every other method is a baseline.
+PROPOSED = ("randmsaugment", "randmsaugment_minus", "ft_ip", "ft_rp", "ip_rp")
+
+
+class Summary(NamedTuple):
+    mean: float
+    spread: float | None  # The sample standard deviation; None for one seed.
+    seeds: int
+
+    @classmethod
+    def of(cls, values: Sequence[float]) -> "Summary":
+        spread = float(np.std(values, ddof=1)) if len(values) > 1 else None
+        return cls(float(np.mean(values)), spread, len(values))
+
+    def __str__(self) -> str:
+        return f"{self.mean:.2f}" + ("" if self.spread is None else f" ± {self.spread:.2f}")
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Cell:
+    """Runs that differ only by seed. Accuracies are in per cent."""
+
+    row: str
+    column: str
+    runs: list[Run]
+
+    @property
+    def complete(self) -> list[Run]:
+        return [run for run in self.runs if run.result]
+
+    @functools.cached_property
+    def accuracy(self) -> Summary | None:
+        scores = [100 * run.result["accuracy"] for run in self.complete]
+        return Summary.of(scores) if scores else None
+
+    @functools.cached_property
+    def best_snapshot(self) -> Summary | None:
+        scores = [100 * s for run in self.complete if (s := run.best_snapshot) is not None]
+        return Summary.of(scores) if scores and len(scores) == len(self.complete) else None
+
+    @functools.cached_property
+    def paper(self) -> str:
+        figures = published(self.runs[0].settings).items()
+        tables = sorted((int(config.rpartition("table")[2]), figure) for config, figure in figures)
+        return "; ".join(f"{figure.replace('±', ' ± ')} (Table {n})" for n, figure in tables)
+
+    @property
+    def seeds(self) -> str:
+        done, planned = len(self.complete), len(self.runs)
+        return f"{done}{'' if done == planned else f' of {planned}'} seed{'s' * (planned > 1)}"
+
+    @property
+    def is_baseline(self) -> bool:
+        settings = self.runs[0].settings
+        plain = settings.objective.name == "plain" and not settings.objective.clean_first
+        return plain and settings.augment.name not in PROPOSED
+
+    def curve(self, metric: str) -> tuple[list[int], np.ndarray]:
+        """The steps that its complete runs, or else its started ones, share; and a row a run."""
+        curves = [curve for run in self.complete or self.runs if (curve := run.curve(metric))]
+        steps = sorted(set.intersection(*map(set, curves))) if curves else []
+        return steps, np.array([[curve[step] for step in steps] for curve in curves])
+
+
+class Table:
+    def __init__(self, runs: Sequence[Run]) -> None:
+        rows, columns = labels.row_labels(runs), labels.column_labels(runs)
+        self.cells: dict[tuple[str, str], Cell] = {}
+        for run in runs:
+            place = rows[run], columns[run]
+            self.cells.setdefault(place, Cell(*place, [])).runs.append(run)
+        self.rows = [*dict.fromkeys(rows.values())]
+        self.columns = [*dict.fromkeys(columns[run] for run in sorted(runs, key=_column_order))]
+
+    def column(self, column: str) -> list[Cell]:
+        return [self.cells[row, column] for row in self.rows if (row, column) in self.cells]
+
+    def best(self, column: str, *, baseline: bool | None = None) -> Cell | None:
+        """Of all the column's cells, or of the baselines, or of the others."""
+        cells = (cell for cell in self.column(column) if baseline in (None, cell.is_baseline))
+        means = {cell: cell.accuracy.mean for cell in cells if cell.accuracy}
+        return max(means, key=means.__getitem__, default=None)
+
+    def gain(self, cell: Cell) -> float | None:
+        """In points over the column's best baseline, for a cell that is none itself."""
+        baseline = self.best(cell.column, baseline=True)
+        if cell.is_baseline or not (cell.accuracy and baseline and baseline.accuracy):
+            return None
+        return cell.accuracy.mean - baseline.accuracy.mean
+
+    def gains(self) -> list[str]:
+        """For each column, the greatest gain and whose it is. Empty if no column has one."""
+
+        def words(column: str) -> str:
+            ours, theirs = (self.best(column, baseline=side) for side in (False, True))
+            return (
+                f"{self.gain(ours):+.2f} ({ours.row} over {theirs.row})" if ours and theirs else ""
+            )
+
+        gains = [*map(words, self.columns)]
+        return gains if any(gains) else []
+
+    @property
+    def caption(self) -> str:
+        results = [run.result for cell in self.cells.values() for run in cell.complete]
+        splits = " or ".join(sorted({result["scored_on"] for result in results})) or "held-out"
+        return f"Final accuracy (%) on {splits} images: mean ± standard deviation over seeds."
+
+
+def _column_order(run: Run) -> tuple[str, str, float]:
+    data = run.settings.data
+    return data["source"], data["score_on"], data["per_class"] or np.inf

@@ -1,0 +1,71 @@
+"""`compare.json`: methods in order of validation accuracy, and what that order is worth."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from randms.train_lib.sweeps.paired import paired_difference
+from randms.train_lib.sweeps.points import Point
+from randms.train_lib.training.run import LOGITS, RESULT
+
+FILE = "compare.json"
+
+Entry = dict[str, Any]
+
+
+def rank(workdir: Path, points: Sequence[Point]) -> list[Entry]:
+    """The methods whose seeds all finished, best first, each with the leader's margin over it."""
+    runs: dict[str, list[Path]] = {}
+    for point in points:
+        runs.setdefault(point.settings.augment.name, []).append(workdir / point.name)
+    right = {
+        method: np.stack([*map(_right, seeds)])
+        for method, seeds in runs.items()
+        if all((run / RESULT).exists() for run in seeds)
+    }
+    order = sorted(right, key=lambda method: -right[method].mean())
+    ranking: list[Entry] = []
+    for method in order:
+        gap = paired_difference(right[order[0]], right[method]) if ranking else None
+        ranking.append(
+            {
+                "method": method,
+                "accuracy": float(right[method].mean()),
+                "seeds": right[method].shape[0],
+                "validation_images": right[method].shape[1],
+                "behind": gap and gap._asdict(),
+                "told_apart": bool(gap and gap.low > 0),
+            }
+        )
+    return ranking
+
+
+def verdict(ranking: Sequence[Entry]) -> str:
+    leader, *others = ranking
+    if not others:
+        return f"Only {leader['method']} finished, so there is nothing to compare it with."
+    basis = f"on {leader['validation_images']} validation images and {leader['seeds']} seed(s)"
+    if close := [entry["method"] for entry in others if not entry["told_apart"]]:
+        return (
+            f"{leader['method']} scored highest, but {basis} it cannot be told apart from "
+            f"{', '.join(close)}."
+        )
+    return f"{leader['method']} is ahead of every other method, {basis}."
+
+
+def rows(ranking: Sequence[Entry]) -> list[list[str]]:
+    """The ranking as a table, with its heading first."""
+    table = [["Method", "Validation accuracy (%)", "Points behind (95% interval)", "Told apart"]]
+    for entry in ranking:
+        behind = {key: 100 * value for key, value in (entry["behind"] or {}).items()}
+        gap = "{mean:.2f} ({low:.2f} to {high:.2f})".format(**behind) if behind else "leader"
+        told = ("yes" if entry["told_apart"] else "no") if behind else ""
+        table.append([entry["method"], f"{100 * entry['accuracy']:.2f}", gap, told])
+    return table
+
+
+def _right(run: Path) -> np.ndarray:
+    with np.load(run / LOGITS) as scored:
+        return scored["logits"].argmax(1) == scored["labels"]
