@@ -1,7 +1,7 @@
 """Cutout and Random Erasing, which paint a box in one colour.
 
-`fill` is that colour, in [0, 1]: one number a channel, or one for all. The data's mean is the
-colour that standardisation turns into zero.
+`fill` is that colour, in [0, 1]: three numbers, or one for grey. A grey image gets a colour's
+luma. The data's mean is the colour that standardisation turns into zero.
 """
 
 from collections.abc import Callable
@@ -11,12 +11,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from randms import ops
 from randms.augmentation import Draw, Transform, describe_fields
 from randms.combinators import maybe
 from randms.masks import box
 from randms.options import require
 from randms.pixels import Shape
-from randms.sampling import uniform_pixel
+from randms.policies import between
+from randms.sampling import below, uniform_pixel
 
 TRIES = 100
 
@@ -57,16 +59,14 @@ def random_erasing(
     require(0 < aspect[0] <= aspect[1], f"aspect must be (low, high), both positive; got {aspect}")
 
     def draw(key: Array, shape: Shape) -> Draw:
-        area_key, aspect_key, corner_key = jax.random.split(key, 3)
-        sides = jnp.array(shape[:2])
-        pixels = shape[0] * shape[1] * jax.random.uniform(area_key, (TRIES,), jnp.float32, *area)
-        ratio = jax.random.uniform(aspect_key, (TRIES,), jnp.float32, *aspect)
+        sides, u = jnp.array(shape[:2]), jax.random.uniform(key, (1 + TRIES, 2), jnp.float32)
+        pixels = between(*area)(u[1:, 0], shape) * (shape[0] * shape[1])
+        ratio = between(*aspect)(u[1:, 1], shape)
         sizes = jnp.round(jnp.sqrt(jnp.stack([pixels * ratio, pixels / ratio], 1)))
 
         fits = (sizes < sides[None]).all(1)  # The first that fits is used; with none, no box.
         size = (sizes[fits.argmax()] * fits.any()).astype(jnp.int32)
-        corner = jax.random.randint(corner_key, (2,), 0, sides - size + 1, jnp.int32)
-        return {"corner": corner, "size": size}
+        return {"corner": below(u[0], sides - size + 1), "size": size}
 
     return maybe(_eraser(draw, fill), probability)
 
@@ -79,8 +79,9 @@ def _eraser(draw: Callable[[Array, Shape], Draw], fill: tuple[float, ...]) -> Tr
     )
 
     def apply(draw: Draw, image: Array) -> Array:
-        require(colour.size <= image.shape[-1], f"grey images need one number as fill; got {fill}")
+        paint = jnp.asarray(np.round(255 * colour), jnp.uint8)
+        paint = paint if image.shape[-1] == 3 else ops.color(paint, 0)[..., :1]
         inside = box(image.shape, draw["corner"], draw["corner"] + draw["size"])
-        return jnp.where(inside[..., None], np.round(255 * colour).astype(np.uint8), image)
+        return jnp.where(inside[..., None], paint, image)
 
     return Transform(draw, apply, lambda draw: f"erase {describe_fields(draw)}")

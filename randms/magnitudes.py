@@ -14,15 +14,16 @@ from randms.augmentation import Transform
 from randms.options import require
 from randms.pixels import Shape
 from randms.policies import Op, Table, fixed, random_ops, without
+from randms.sampling import below
 
 TOP = 30
 
 
-def _table(*, enhance: float, bits: int, degrees: float, shear: float, shift: int | None) -> Table:
+def _table(*, percent: int, bits: int, degrees: float, shear: float, shift: int | None) -> Table:
     """The ops that reach these values at the top magnitude. `shift=None` scales with the image."""
 
     def factor(level: Array, shape: Shape) -> Array:
-        return 1 + enhance * level / TOP
+        return (100 * TOP + percent * level) / (100 * TOP)
 
     def pixels(level: Array, side: int) -> Array:
         reach, per = (150 * side, 331) if shift is None else (shift, 1)
@@ -46,8 +47,8 @@ def _table(*, enhance: float, bits: int, degrees: float, shear: float, shift: in
     }
 
 
-STANDARD = _table(enhance=0.9, bits=4, degrees=30, shear=0.3, shift=None)
-WIDE = _table(enhance=0.99, bits=6, degrees=135, shear=0.99, shift=32)
+STANDARD = _table(percent=90, bits=4, degrees=30, shear=0.3, shift=None)
+WIDE = _table(percent=99, bits=6, degrees=135, shear=0.99, shift=32)
 
 
 def randaugment(*, n: int = 2, m: int = 9, exclude: Collection[str] = ()) -> Transform:
@@ -75,8 +76,7 @@ def trivialaugment(*, wide: bool = True, exclude: Collection[str] = ()) -> Trans
     """
 
     def levels(key: Array, shape: Shape) -> Array:
-        magnitude_key, sign_key = jax.random.split(key)
-        magnitude = jax.random.randint(magnitude_key, shape, 0, TOP + 1, jnp.int32)
-        return magnitude * jax.random.rademacher(sign_key, shape, jnp.int32)
+        magnitude, coin = jax.random.uniform(key, (2, *shape), jnp.float32)
+        return below(magnitude, TOP + 1) * jnp.where(coin < 0.5, -1, 1)
 
     return random_ops(without(WIDE if wide else STANDARD, exclude), n=1, levels=levels)

@@ -15,7 +15,7 @@ from randms.mixers import cutmix, mixup
 from randms.options import require
 from randms.pixels import Shape, to_uint8
 from randms.saliency import most_salient_pixel
-from randms.sampling import check_alpha, symmetric_beta
+from randms.sampling import below, check_alpha, symmetric_beta
 
 
 def hmix(*, alpha: float = 1.0, ratio: float = 0.5) -> Mixer:
@@ -94,13 +94,13 @@ def gridmix(*, alpha: float = 0.2, cells: tuple[int, int] = (2, 6)) -> Mixer:
     interp = mixup(alpha=alpha)
 
     def draw(key: Array, shape: Shape) -> Draw:
-        lam_key, cells_key, box_key = jax.random.split(key, 3)
-        sides, u = jnp.array(shape[:2]), jax.random.uniform(box_key, (4,), jnp.float32)
+        lam_key, grid_key = jax.random.split(key)
+        sides, u = jnp.array(shape[:2]), jax.random.uniform(grid_key, (5,), jnp.float32)
         area, aspect = 0.5 + 0.5 * u[0], 0.5 + 1.5 * u[1]
         size = (sides * jnp.sqrt(area * jnp.stack([aspect, 1 / aspect]))).astype(jnp.int32)
-        across = jax.random.randint(cells_key, (), fewest, most + 1, jnp.int32)
+        across = fewest + below(u[2], most - fewest + 1)
         return interp.draw(lam_key, shape) | {
-            "corner": ((sides - size) * u[2:]).astype(jnp.int32),
+            "corner": ((sides - size) * u[3:]).astype(jnp.int32),
             "size": size,
             "cell": jnp.maximum(-(-size[1] // across), 2),
         }

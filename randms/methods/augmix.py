@@ -15,6 +15,7 @@ from randms.options import require
 from randms.pixels import Shape, to_float, to_uint8
 from randms.policies import Op, Table, fixed, random_ops, without
 from randms.resampling import bilinear_warp
+from randms.sampling import below
 
 # A level is a tenth of a severity, with a random sign that only the warps use.
 OPS: Table = {
@@ -102,14 +103,15 @@ def augmix_view(
     op = random_ops(table, n=1, levels=levels)
 
     def draw(key: Array, shape: Shape) -> Draw:
-        ops_key, depth_key, weight_key, share_key = jax.random.split(key, 4)
+        ops_key, blend_key = jax.random.split(key)
         keys = jax.random.split(ops_key, (width, depth))
-        gaps = jax.random.exponential(weight_key, (width,), jnp.float32) + 1e-12
+        u = jax.random.uniform(blend_key, (3, width), jnp.float32)
+        gaps = 1e-12 - jnp.log1p(-u[0])
         return {
             "ops": jax.vmap(jax.vmap(lambda key: op.draw(key, shape)))(keys),
-            "depth": jax.random.randint(depth_key, (width,), 1, depth + 1, jnp.int32),
+            "depth": 1 + below(u[1], depth),
             "weight": gaps / gaps.sum(),  # Dirichlet(1, …, 1).
-            "share": jax.random.uniform(share_key, (), jnp.float32),
+            "share": u[2, 0],
         }
 
     def apply(draw: Draw, image: Array) -> Array:

@@ -19,6 +19,7 @@ from randms.method import Method, Network, Prediction, Variables
 from randms.options import require
 from randms.pixels import Shape, to_float
 from randms.policies import Op, Table, apply_row, fixed, without
+from randms.sampling import below
 
 MOST_BINS = 17
 
@@ -43,12 +44,12 @@ def _warp(matrix: Callable[[Array, Shape], Array]) -> Op:
 
 
 def _rescale(image: Array, u: Array) -> Array:
-    return resampling.zoom(image, u[0] / 4, (u[1] * len(resampling.FILTERS)).astype(jnp.int32))
+    return resampling.zoom(image, u[0] / 4, below(u[1], len(resampling.FILTERS)))
 
 
 def _cutout(image: Array, u: Array) -> Array:
     half = (1 + (0.499 * u[0] * min(image.shape[:2])).astype(jnp.int32)) // 2
-    centre = (u[2:] * jnp.array(image.shape[:2])).astype(jnp.int32)
+    centre = below(u[2:], jnp.array(image.shape[:2]))
     return jnp.where(box(image.shape, centre - half, centre + half)[..., None], 127, image)
 
 
@@ -103,13 +104,11 @@ def ctaugment(
     in_use = (np.arange(MOST_BINS) < bins[..., None]).astype(np.float32)
 
     def draw(key: Array, odds: Array) -> Draw:
-        op_key, bin_key, level_key = jax.random.split(key, 3)
-        op = jax.random.randint(op_key, (n,), 0, len(rows), jnp.int32)
+        u = jax.random.uniform(key, (n, 7), jnp.float32)
+        op, for_bin, within_bin, place = below(u[:, 0], len(rows)), u[:, 1:3], u[:, 3:5], u[:, 5:]
         edges = odds[op].cumsum(-1)
-        target = edges[..., -1:] * (1 - jax.random.uniform(bin_key, (n, 2, 1), jnp.float32))
-        chosen = (edges < target).sum(-1)
-        u = jax.random.uniform(level_key, (n, 4), jnp.float32)
-        levels = u.at[:, :2].set((chosen + u[:, :2]) / jnp.asarray(bins)[op])
+        chosen = (edges < edges[..., -1:] * (1 - for_bin[..., None])).sum(-1)
+        levels = jnp.hstack([(chosen + within_bin) / jnp.asarray(bins)[op], place])
         return {"op": op, "bin": chosen, "levels": levels}
 
     def apply(draw: Draw, image: Array) -> Array:

@@ -12,6 +12,7 @@ from randms.methods.pairs import interpolate, of_partners, pairing
 from randms.mixers import mixup
 from randms.options import require
 from randms.pixels import Shape, to_float
+from randms.sampling import below
 
 
 def manifold_mixup(
@@ -39,7 +40,7 @@ def manifold_mixup(
     ) -> Prediction:
         pair_key, site_key = jax.random.split(key)
         draws = pairs.draw_batch(pair_key, images.shape, axis_name=network.axis_name)
-        chosen = jax.random.randint(site_key, (), 0, len(sites), jnp.int32)
+        chosen = below(jax.random.uniform(site_key, (), jnp.float32), len(sites))
 
         def mix(x: Array, lam: Array) -> Array:
             return interpolate(x, of_partners(x, draws, network), lam)

@@ -19,7 +19,7 @@ from randms.methods.labelling import cheapest_labels
 from randms.methods.pairs import of_partners
 from randms.options import require
 from randms.pixels import Shape, to_float
-from randms.sampling import check_alpha, symmetric_beta
+from randms.sampling import below, check_alpha, symmetric_beta
 
 SHARES = np.float32([0, 0.5, 1])  # The partner's weight in a cell, by the cell's label.
 
@@ -55,7 +55,7 @@ def puzzlemix(
 
     def draw(key: Array, shape: Shape) -> Draw:
         lam_key, grid_key = jax.random.split(key)
-        grid = jax.random.randint(grid_key, (), 0, len(grids), jnp.int32)
+        grid = below(jax.random.uniform(grid_key, (), jnp.float32), len(grids))
         return {"lam": symmetric_beta(lam_key, alpha), "grid": grid}
 
     def solve(cells: int, lam: Array, saliency: Array, images: Array) -> tuple[Array, Array]:
@@ -158,19 +158,21 @@ def assign_patches(saliency: Array, visible: Array, cost: float) -> Array:
     rows, columns = (np.subtract.outer(t, t) for t in np.divmod(places, n))
     travel = (cost * (rows**2 + columns**2) / max(n - 1, 1) ** 2).astype(np.float32)
 
-    def auction(_: int, state: tuple[Array, Array]) -> tuple[Array, Array]:
-        prices = state[0]
-        wanted, bid = prices.argmin(1), prices.min(1)
-        best = jnp.full(n * n, jnp.inf).at[wanted].min(bid)
-        winner = (
-            jnp.full(n * n, n * n).at[wanted].min(jnp.where(bid == best[wanted], places, n * n))
-        )
-        outbid = winner[wanted] != places
-        return prices.at[places, wanted].add(outbid, unique_indices=True), winner
+    # In n rounds a patch gets no further than its n best places.
+    gains, shortlist = lax.top_k(saliency.reshape(-1, 1) * visible.reshape(1, -1) - travel, n)
+    nobody = jnp.full(n * n, n * n)
 
-    prices = travel - saliency.reshape(-1, 1) * visible.reshape(1, -1)
-    _, winner = lax.fori_loop(0, n, auction, (prices, jnp.asarray(places)))
-    return jnp.where(winner < n * n, winner, places).reshape(n, n)
+    def auction(_: int, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        gains = state[0]
+        choice, bid = gains.argmax(1), gains.max(1)
+        wanted = shortlist[places, choice]
+        highest = jnp.full(n * n, -jnp.inf).at[wanted].max(bid)
+        winner = nobody.at[wanted].min(jnp.where(bid == highest[wanted], places, nobody))
+        outbid = winner[wanted] != places
+        return gains - outbid[:, None] * jax.nn.one_hot(choice, n), winner
+
+    _, winner = lax.fori_loop(0, n, auction, (gains, nobody))
+    return jnp.where(winner == nobody, places, winner).reshape(n, n)
 
 
 def _move_patches(image: Array, sources: Array) -> Array:
