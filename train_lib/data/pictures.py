@@ -93,6 +93,8 @@ def _upright_8_bit(image: Image.Image) -> Image.Image:
 
     if image.mode[0] not in "IF":
         return image
+    if image.mode == "I" and bits == 32:
+        raise ValueError("32-bit integers have no agreed white; save it with 8 or 16 bits")
     values = np.asarray(image)  # Pillow would clip these at 255, where they need scaling.
     white = 1 if image.mode == "F" else 4095 if bits == 12 else 65535
     if not 0 <= values.min() <= values.max() <= white:

@@ -1,6 +1,7 @@
 import io
 import struct
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -76,6 +77,17 @@ def test_floats_run_from_0_to_1():
     ]
     with pytest.raises(ValueError, match="outside 0 to 1"):
         decode(encoded(Image.fromarray(ramp * 900), "TIFF"), (1, 3, 1))
+
+
+def test_32_bit_integers_are_refused():
+    with pytest.raises(ValueError, match="8 or 16 bits"):
+        decode(encoded(Image.new("I", (1, 1), 200), "TIFF"), (1, 1, 1))
+
+
+def test_a_phones_heic_is_turned_once():
+    """The file stores red on the left and blue on the right, with a quarter turn clockwise."""
+    pixels = decode(Path(__file__).with_name("turned.heic"), (32, 16, 3))
+    np.testing.assert_allclose(pixels[[4, 28], 8], [[200, 30, 30], [30, 30, 200]], atol=3)
 
 
 def test_transparent_pixels_lie_on_white():
