@@ -1,0 +1,28 @@
+# Each target makes the environment that it needs. PYTHON=python3.12 gets the faster, newer JAX.
+PYTHON ?= python3
+
+.PHONY: quickstart test lint requirements
+
+quickstart: .venv/installed
+	.venv/bin/python main.py $(ARGS)
+
+test: .venv-dev/installed
+	.venv-dev/bin/python -m pytest --numprocesses=2 --dist=loadfile $(ARGS)
+
+lint: .venv-dev/installed
+	.venv-dev/bin/ruff check
+	.venv-dev/bin/ruff format --check
+	.venv-dev/bin/mypy
+
+# Pins the ranges of pyproject.toml again, for every platform and Python. It needs uv.
+PIN = uv pip compile --quiet --universal --python-version=3.11 --no-header --no-annotate
+requirements:
+	$(PIN) pyproject.toml --output-file=requirements.txt
+	$(PIN) pyproject.toml --group=dev --constraints=requirements.txt --output-file=requirements-dev.txt
+
+.venv/installed: requirements.txt
+.venv-dev/installed: requirements-dev.txt
+.venv/installed .venv-dev/installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --no-compile --requirement $^
+	touch $@
