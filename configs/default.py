@@ -44,5 +44,6 @@ def get_config() -> ConfigDict:
     config.train.log_every = None  # Unset, these three follow the number of steps.
     config.train.eval_every = None
     config.train.checkpoint_every = None
+    config.train.steps_per_call = None  # Unset: 1 on a CPU, 16 on an accelerator.
     config.train.resident_mb = 2048  # A larger training set streams from disk.
     return config

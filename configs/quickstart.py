@@ -7,5 +7,6 @@ from randms.configs import default
 
 def get_config() -> ConfigDict:
     config = default.get_config()
-    config.train.steps = 1500
+    config.model.width = 16
+    config.train.steps = 1000
     return config

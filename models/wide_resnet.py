@@ -7,6 +7,8 @@ from randms.models.layers import Layer, Network, Tap, conv, no_tap
 
 
 class WideResNet(Network):
+    """A wide ResNet of depth D and width K, with a stage for each stride."""
+
     depth: int = 28
     width: int = 10
     strides: tuple[int, ...] = (1, 2, 2)  # One a stage.

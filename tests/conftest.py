@@ -36,10 +36,11 @@ def shared_data():
 
 
 @pytest.fixture(scope="session")
-def photos(shared_data):
-    """64 CIFAR-100 images."""
-    with np.load(shared_data / "cifar100_100.npz") as arrays:
-        return arrays["x_train"][::150][:64].copy()
+def photos(request):
+    """64 CIFAR-100 images, or as many from the .npz that RANDMS_TEST_PHOTOS names."""
+    given = os.environ.get("RANDMS_TEST_PHOTOS")
+    with np.load(given or request.getfixturevalue("shared_data") / "cifar100_100.npz") as arrays:
+        return arrays["x_train"][:: 1 if given else 150][:64].copy()
 
 
 @pytest.fixture(scope="session")

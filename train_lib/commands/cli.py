@@ -5,6 +5,8 @@ import importlib
 import logging
 import sys
 from collections.abc import Sequence
+from types import ModuleType
+from typing import Any
 
 import jax
 from tqdm.contrib.logging import logging_redirect_tqdm
@@ -48,11 +50,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _run(argv: list[str]) -> None:
-    if argv[:1] in (["-h"], ["--help"]):
-        print("usage: randms [COMMAND] [--help] ...\n")
-        print("\n".join(f"  {name:<10}{summary}" for name, summary in COMMANDS.items()))
-        return
+def parse(argv: list[str]) -> tuple[ModuleType, argparse.Namespace]:
+    """The command's module and its arguments."""
     name = argv.pop(0) if argv and not argv[0].startswith("-") else "train"
     if name not in COMMANDS:
         raise unknown("command", name, COMMANDS)
@@ -67,8 +66,23 @@ def _run(argv: list[str]) -> None:
     if rest and "config" not in arguments:
         raise UsageError(f"{name} does not take {rest[0]!r}. See `randms {name} --help`.")
     arguments.overrides = parse_overrides(rest)
+    return command, arguments
 
+
+def _run(argv: list[str]) -> None:
+    if argv[:1] in (["-h"], ["--help"]):
+        print("usage: randms [COMMAND] [--help] ...\n")
+        print("\n".join(f"  {name:<10}{summary}" for name, summary in COMMANDS.items()))
+        return
+    command, arguments = parse(argv)
     if jax.config.jax_compilation_cache_dir is None:
         jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+    sys.unraisablehook = _unless_closed_loop
     command.run(arguments)
+
+
+def _unless_closed_loop(unraisable: Any) -> None:
+    """When a save fails, each of Orbax's other writes prints a traceback that adds nothing."""
+    if str(unraisable.exc_value) != "Event loop is closed":
+        sys.__unraisablehook__(unraisable)

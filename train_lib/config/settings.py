@@ -63,6 +63,7 @@ class Train(Section):
     log_every: PositiveInt | None
     eval_every: PositiveInt | None
     checkpoint_every: PositiveInt | None
+    steps_per_call: Annotated[int, Field(gt=0, le=1000)] | None
     resident_mb: pydantic.NonNegativeFloat
 
 

@@ -1,7 +1,7 @@
 """Orbax checkpoints that are verified when read and tied to no devices.
 
-`checkpoints/STEP/` holds `state`, a flat mapping from dotted paths to arrays, and `record`, JSON
-with the format version, the run's progress, and a digest of both.
+`checkpoints/STEP/` is an Orbax checkpoint of a flat mapping from dotted paths to arrays. Its
+`record.json` holds the format version, the run's progress, and a digest of it all.
 """
 
 import functools
@@ -18,12 +18,14 @@ import jax
 import numpy as np
 import orbax.checkpoint as ocp
 
+from randms.train_lib import folders
 from randms.train_lib.errors import RandmsError
 from randms.train_lib.training import parallel
 from randms.train_lib.training.formats import FORMAT_VERSION, check_version
 
 logger = logging.getLogger(__name__)
 
+RECORD = "record.json"
 KEEP = 2  # So that there is one to fall back on.
 
 Arrays = dict[str, np.ndarray]
@@ -58,8 +60,8 @@ def unflatten(arrays: Arrays, like: Any) -> Any:
     return jax.tree.map_with_path(find, like)
 
 
-def sha256(arrays: Mapping[str, np.ndarray], text: str = "") -> str:
-    sha = hashlib.sha256(text.encode())
+def sha256(arrays: Mapping[str, np.ndarray]) -> str:
+    sha = hashlib.sha256()
     for name, array in sorted(arrays.items()):
         sha.update(f"{name} {array.dtype} {array.shape}".encode())
         sha.update(array.tobytes())
@@ -73,49 +75,51 @@ class Checkpoints:
         self.folder = folder.absolute()
 
     def steps(self) -> list[int]:
-        """Oldest first. Orbax gives a checkpoint its name only once it is whole."""
+        """Oldest first. A checkpoint gets its name only once it is whole."""
         return sorted(int(path.name) for path in self.folder.glob("*") if path.name.isdecimal())
 
     def save(self, step: int, checkpoint: Checkpoint) -> None:
-        record = {
-            "format_version": FORMAT_VERSION,
-            "progress": checkpoint.progress,
-            "sha256": _seal(checkpoint),
-        }
-        items = ocp.args.Composite(
-            state=ocp.args.PyTreeSave(checkpoint.arrays), record=ocp.args.JsonSave(record)
-        )
+        draft = self.folder / f"{step}.draft"
+
+        def commit() -> None:
+            seal = _seal(draft, checkpoint.progress)
+            record = {"format_version": FORMAT_VERSION, "progress": checkpoint.progress}
+            folders.write_json(draft / RECORD, {**record, "sha256": seal})
+            draft.rename(self.folder / str(step))
+            self._tidy()
+
         try:
             with _checkpointer() as checkpointer:
-                checkpointer.save(self.folder / str(step), args=items)
+                checkpointer.save(draft, checkpoint.arrays)
+            parallel.on_first_host(commit)
         except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError.
             self._tidy()
+            cause = (
+                str(error).partition(" [")[0].rstrip(".")
+                if isinstance(error, ValueError)
+                else error
+            )
             last = f"that of step {self.steps()[-1]}" if self.steps() else "the start"
             raise RandmsError(
-                f"Cannot save the checkpoint of step {step} in {self.folder}: {_cause(error)}. "
+                f"Cannot save the checkpoint of step {step} in {self.folder}: {cause}. "
                 f"Once that is mended, the same command goes on from {last}."
             ) from error
-        parallel.on_first_host(self._tidy)
 
     def load(self, step: int) -> Checkpoint:
         path = self.folder / str(step)
-        items = ocp.args.Composite(state=ocp.args.PyTreeRestore(), record=ocp.args.JsonRestore())
         try:
-            with _checkpointer() as checkpointer:
-                restored = checkpointer.restore(path, args=items)
-            version, seal = restored.record["format_version"], restored.record["sha256"]
-            arrays = {name: np.asarray(array) for name, array in restored.state.items()}
-            checkpoint = Checkpoint(arrays, restored.record["progress"])
-        except MemoryError:
-            raise
-        except Exception as error:  # Each layer of Orbax has its own way to fail on bad bytes.
+            record = json.loads((path / RECORD).read_bytes())
+            check_version(record["format_version"], path)
+            sound = record["sha256"] == _seal(path, record["progress"])
+        except (FileNotFoundError, ValueError, LookupError):
+            sound = False
+        if not sound:
             raise DamagedCheckpoint(
-                f"The checkpoint {path} is damaged: {_cause(error)}."
-            ) from error
-        check_version(version, path)
-        if seal != _seal(checkpoint):
-            raise DamagedCheckpoint(f"The checkpoint {path} is damaged: its digest does not match.")
-        return checkpoint
+                f"The checkpoint {path} is damaged: its files are not as saved."
+            )
+        with _checkpointer() as checkpointer:
+            arrays = checkpointer.restore(path)
+        return Checkpoint({k: np.asarray(v) for k, v in arrays.items()}, record["progress"])
 
     def latest(self) -> Checkpoint | None:
         """The newest checkpoint that is sound. Any newer one is renamed, and not deleted."""
@@ -131,7 +135,7 @@ class Checkpoints:
     def _tidy(self) -> None:
         """Removes unfinished checkpoints, and all but the newest few."""
         old = (self.folder / str(step) for step in self.steps()[:-KEEP])
-        for path in [*self.folder.glob("*.orbax-checkpoint-tmp*"), *old]:
+        for path in [*self.folder.glob("*.draft*"), *old]:
             shutil.rmtree(path, ignore_errors=True)
 
     def _set_aside(self, step: int) -> None:
@@ -141,17 +145,18 @@ class Checkpoints:
 
 
 def _checkpointer() -> ocp.Checkpointer:
-    return ocp.Checkpointer(ocp.CompositeCheckpointHandler())
+    return ocp.Checkpointer(ocp.PyTreeCheckpointHandler())
 
 
 def _name(path: Any) -> str:
     return jax.tree_util.keystr(path, simple=True, separator=".")
 
 
-def _seal(checkpoint: Checkpoint) -> str:
-    return sha256(checkpoint.arrays, json.dumps(checkpoint.progress, sort_keys=True))
-
-
-def _cause(error: Exception) -> str:
-    """The message, less the source locations that TensorStore appends in brackets."""
-    return str(error).partition(" [source locations")[0].strip().rstrip(".") or type(error).__name__
+def _seal(folder: Path, progress: dict[str, Any]) -> str:
+    """A digest of `progress` and of Orbax's files, not all of which have checksums."""
+    sha = hashlib.sha256(json.dumps(progress, sort_keys=True).encode())
+    for path in sorted(folder.rglob("[!.]*")):
+        if path.is_file() and path != folder / RECORD:
+            with path.open("rb") as file:
+                sha.update(hashlib.file_digest(file, "sha256").digest())
+    return sha.hexdigest()

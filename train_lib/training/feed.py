@@ -6,7 +6,7 @@ The order depends on (seed, step) alone, so there is no iterator to checkpoint.
 import collections
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -58,6 +58,18 @@ class Feed:
             for step in steps:
                 ahead.append(reader.submit(self.read, step))
                 yield ahead.popleft().result()
+
+    def join(self, batches: Sequence[Batch], length: int) -> Batch:
+        """Several steps' batches as one, whose `rows` has `length` lines. Spare lines hold -1."""
+        padded = [*batches, *[batches[-1]] * (length - len(batches))]
+        images, labels, _ = batches[0]
+        rows = np.stack([batch.rows for batch in padded], axis=1)
+        if not self.resident:
+            images = np.concatenate([batch.images for batch in padded], axis=1)
+            labels = np.concatenate([batch.labels for batch in padded], axis=1)
+            rows += rows.shape[2] * np.arange(length, dtype=np.int32)[:, None]
+        rows[:, len(batches) :] = -1
+        return Batch(images, labels, rows)
 
     def read(self, step: int) -> Batch:
         """A batch that brings its own pixels, with a leading device axis."""

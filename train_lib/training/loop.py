@@ -1,6 +1,7 @@
 """The training loop: steps, with logging, evaluation and checkpoints between them."""
 
 import dataclasses
+import itertools
 import logging
 import math
 import time
@@ -16,8 +17,8 @@ from randms.train_lib.errors import RandmsError
 from randms.train_lib.training import checkpoints, parallel, signals
 from randms.train_lib.training.feed import Feed
 from randms.train_lib.training.progress import Progress
-from randms.train_lib.training.step import Batch, Report, State
-from randms.train_lib.training.trainer import Trainer
+from randms.train_lib.training.step import Batch, State
+from randms.train_lib.training.trainer import Program, Trainer
 
 logger = logging.getLogger(__name__)
 
@@ -40,12 +41,12 @@ class Tally:
     unlogged_loss: float = 0.0  # The sum over the steps since the last line of metrics.
     unlogged_steps: int = 0
 
-    def add(self, report: Report) -> None:
-        if not math.isfinite(report.loss):
+    def add(self, loss: float, images_seen: int) -> None:
+        if not math.isfinite(loss):
             raise Diverged("The loss", self.step)
         self.step += 1
-        self.images_seen += int(report.images_seen)
-        self.unlogged_loss += float(report.loss)
+        self.images_seen += images_seen
+        self.unlogged_loss += loss
         self.unlogged_steps += 1
 
     def take_loss(self) -> float:
@@ -73,7 +74,7 @@ class Loop:
             while tally.step < train.steps:
                 intervals = (train.log_every, train.eval_every, train.checkpoint_every)
                 stops = [min((tally.step // n + 1) * n, train.steps) for n in intervals if n]
-                state, signal = self._advance(state, tally, min(stops), batches, received)
+                state, signal = self.advance(state, tally, min(stops), batches, received)
 
                 log_due, eval_due, save_due = (tally.step == stop for stop in stops)
                 if log_due or eval_due:
@@ -84,11 +85,13 @@ class Loop:
                 tally.seconds = time.monotonic() - started
                 if save_due or signal:
                     self._save(state, tally)
-                if signal and tally.step < train.steps:
+                if signal:
                     raise signals.Interrupted(signal, tally.step)
+        if received() and jax.process_count() == 1:  # It came during the last save.
+            raise signals.Interrupted(received(), tally.step)
         return state
 
-    def _advance(
+    def advance(
         self,
         state: State,
         tally: Tally,
@@ -96,23 +99,35 @@ class Loop:
         batches: Iterator[Batch],
         received: Callable[[], int],
     ) -> tuple[State, int]:
-        """Steps until `stop` or a signal. Reports are read a step late, so devices never idle."""
+        """Steps until `stop` or a signal. Reports are read a call late, so devices never idle."""
+        # On a CPU, a convolution inside a compiled loop is dozens of times slower.
+        length = self.train.steps_per_call or (1 if jax.default_backend() == "cpu" else 16)
 
-        def count(outputs: list[Any]) -> int:
-            report, signal = jax.device_get(outputs)
-            tally.add(report)
+        def calls() -> Iterator[tuple[Program, Batch, int]]:
+            for phase, steps in itertools.groupby(range(tally.step, stop), self.trainer.phase):
+                program = self.trainer.program(phase, self.feed.resident, length > 1)
+                while some := [next(batches) for _ in itertools.islice(steps, length)]:
+                    yield (
+                        program,
+                        self.feed.join(some, length) if length > 1 else some[0],
+                        len(some),
+                    )
+
+        def record(count: int, *outputs: Any) -> int:
+            reports, signal = jax.device_get(outputs)
+            for loss, images_seen in np.column_stack(reports)[:count]:
+                tally.add(float(loss), int(images_seen))
             self.progress.update(tally.step, tally.unlogged_loss / tally.unlogged_steps)
             return int(signal)
 
-        late: list[Any] = []
-        for step in range(tally.step, stop):
-            program = self.trainer.program(self.trainer.phase(step), self.feed.resident)
+        late: tuple[Any, ...] = ()
+        for program, batch, count in calls():
             flags = np.full(jax.local_device_count(), received(), np.int32)
-            state, *latest = program(state, self.key, next(batches), flags)
-            earlier, late = late, latest
-            if earlier and count(earlier):
+            state, *outputs = program(state, self.key, batch, flags)
+            earlier, late = late, (count, *outputs)
+            if earlier and record(*earlier):
                 break
-        return state, count(late)
+        return state, record(*late)
 
     def _save(self, state: State, tally: Tally) -> None:
         arrays = checkpoints.flatten(state)

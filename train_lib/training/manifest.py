@@ -23,8 +23,14 @@ logger = logging.getLogger(__name__)
 FILE = "config.json"
 PACKAGES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "dm-pix", "numpy", "pillow")
 
-# These leave the weights as they are, so they may change when a run goes on.
-FREE = ("train.log_every", "train.eval_every", "train.checkpoint_every", "train.resident_mb")
+# These do not change what is computed, so they may differ when a run goes on.
+FREE = (
+    "train.log_every",
+    "train.eval_every",
+    "train.checkpoint_every",
+    "train.resident_mb",
+    "train.steps_per_call",
+)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -12,6 +12,7 @@ from tensorboardX.proto.summary_pb2 import Summary
 from tensorboardX.record_writer import RecordWriter
 
 from randms.train_lib import folders
+from randms.train_lib.errors import UsageError
 
 FILE = "metrics.jsonl"
 
@@ -22,7 +23,12 @@ def read(workdir: Path) -> list[Line]:
     """The whole lines. What follows the last newline was torn by a crash."""
     path = workdir / FILE
     lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
-    return [json.loads(line) for line in lines]
+    try:
+        return [json.loads(line) for line in lines]
+    except ValueError as error:
+        raise UsageError(
+            f"{path} has a line that is not JSON ({error}). Remove that line."
+        ) from error
 
 
 class MetricsLog:

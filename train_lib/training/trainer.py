@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
@@ -26,6 +27,12 @@ from randms.train_lib.training.step import (
     train_step,
 )
 
+Program = Callable[[State, Array, Batch, Any], tuple[State, Report, Array]]
+"""`(state, key, batch, signals) -> (state, report, signal)`, which donates the state.
+
+`signals` has a number for each device. All hosts get the greatest, and so stop together.
+"""
+
 
 class Trainer:
     def __init__(self, recipe: Recipe) -> None:
@@ -44,18 +51,16 @@ class Trainer:
         inspect = functools.partial(inspect_step, recipe=self.recipe, phase=phase)
         return jax.device_get(parallel.over_devices(inspect, (None, None, 0))(state, key, batch))
 
-    def _program(self, phase: Phase, resident: bool) -> Callable[..., tuple[State, Report, Array]]:
-        """`(state, key, batch, signals) -> (state, report, signal)`, which donates the state.
+    def _program(self, phase: Phase, resident: bool, joined: bool = False) -> Program:
+        """The step, on all devices. With `joined` it takes the several steps of `feed.join`."""
+        step = functools.partial(train_step, recipe=self.recipe, phase=phase)
 
-        `signals` has a number for each device. All hosts get the greatest, and so stop together.
-        """
-
-        def step(state: State, key: Array, batch: Batch, signal: Array) -> tuple[Any, ...]:
-            state, report = train_step(state, key, batch, recipe=self.recipe, phase=phase)
+        def call(state: State, key: Array, batch: Batch, signal: Array) -> tuple[Any, ...]:
+            state, report = _repeat(step, state, key, batch) if joined else step(state, key, batch)
             return state, report, lax.pmax(signal, parallel.AXIS)
 
         batch_axes = Batch(None, None, 0) if resident else 0
-        return parallel.over_devices(step, (None, None, batch_axes, 0), donate=True)
+        return parallel.over_devices(call, (None, None, batch_axes, 0), donate=True)
 
 
 class Scorer:
@@ -88,3 +93,18 @@ def trainer_for(settings: Settings, preprocessing: Preprocessing, num_classes: i
 @functools.lru_cache(maxsize=1)
 def _trainer(settings: str, preprocessing: Preprocessing, num_classes: int) -> Trainer:
     return Trainer(build_recipe(Settings.model_validate_json(settings), preprocessing, num_classes))
+
+
+def _repeat(step: Callable[..., Any], state: State, key: Array, batch: Batch) -> tuple[State, Any]:
+    """A step for each line of `batch.rows` that is not padding, and a report for each line.
+
+    The count is traced, so every step runs the same code however the steps are grouped.
+    """
+
+    def body(i: Array, carry: tuple[State, Report]) -> tuple[State, Report]:
+        state, report = step(carry[0], key, batch._replace(rows=batch.rows[i]))
+        return state, jax.tree.map(lambda column, x: column.at[i].set(x), carry[1], report)
+
+    length = len(batch.rows)
+    reports = Report(jnp.zeros(length, jnp.float32), jnp.zeros(length, jnp.int32))
+    return lax.fori_loop(0, jnp.sum(batch.rows[:, 0] >= 0), body, (state, reports))

@@ -1,0 +1,59 @@
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+
+from randms.train_lib.config import resolve
+from randms.train_lib.training import optimizers
+
+
+def train(**fields):
+    return resolve({"train": {"warmup": 0.0, **fields}}).train
+
+
+def rates(settings):
+    return np.array([optimizers.schedule(settings)(step) for step in range(settings.steps)])
+
+
+def test_cosine_after_a_linear_warm_up():
+    found = rates(train(steps=100, warmup=0.1, learning_rate=2.0))
+    np.testing.assert_allclose(found[:10], 2 * np.arange(1, 11) / 11, rtol=1e-5)
+    np.testing.assert_allclose(found[10:], 1 + np.cos(np.pi * np.arange(90) / 90), atol=1e-6)
+
+
+def test_randmsaugments_staircase():
+    found = rates(train(steps=55, schedule="randmsaugment", learning_rate=0.03))
+    np.testing.assert_allclose(found, 0.03 * 0.3 ** (10 * np.arange(55) // 55), rtol=1e-5)
+
+
+def test_wemixs_staircase():
+    found = rates(train(steps=200, schedule="wemix", learning_rate=0.1))
+    np.testing.assert_allclose(found, np.repeat([0.1, 0.01, 1e-3, 1e-4], [60, 60, 60, 20]), 1e-5)
+
+
+def test_sgd_is_pytorchs_and_decays_kernels_only():
+    optimizer = optimizers.optimizer(train(schedule="wemix", learning_rate=0.1, weight_decay=0.5))
+    params = {"kernel": jnp.ones((1, 1)), "bias": jnp.ones(1)}
+    state, expected = optimizer.init(params), {name: [1.0, 0.0] for name in params}
+    for gradient in (0.3, -0.2, 0.7):
+        grads = {name: jnp.full_like(x, gradient) for name, x in params.items()}
+        updates, state = optimizer.update(grads, state, params)
+        params = optax.apply_updates(params, updates)
+        for name, (weight, velocity) in expected.items():
+            g = gradient + 0.5 * weight * (name == "kernel")
+            velocity = 0.9 * velocity + g
+            expected[name] = [weight - 0.1 * (g + 0.9 * velocity), velocity]
+            np.testing.assert_allclose(params[name], expected[name][0], rtol=1e-6)
+
+
+@pytest.mark.parametrize("steps", [1, 50])
+def test_the_average_forgets_the_initial_weights(steps):
+    average = jnp.zeros(())
+    for step in range(steps):
+        average = optimizers.update_average(average, jnp.ones(()), jnp.int32(step), 0.999)
+    np.testing.assert_allclose(average, 1, atol=1e-6)
+
+
+def test_late_in_a_long_run_the_average_has_the_given_decay():
+    average = optimizers.update_average(jnp.zeros(()), jnp.ones(()), jnp.int32(100_000), 0.999)
+    np.testing.assert_allclose(average, 0.001, rtol=1e-4)

@@ -1,0 +1,114 @@
+"""The step against its definition, worked out by hand on a linear network."""
+
+import functools
+
+import jax
+import numpy as np
+import pytest
+import scipy.special
+
+import randms
+from randms.train_lib import data
+from randms.train_lib.config import resolve
+from randms.train_lib.training import checkpoints, parallel
+from randms.train_lib.training.feed import Feed
+from randms.train_lib.training.flops import training_flops_per_image
+from randms.train_lib.training.step import inspect_step, train_step
+from randms.train_lib.training.trainer import trainer_for
+from tests import tiny
+
+KEY = np.array([0, 0], np.uint32)
+
+
+class Rig:
+    def __init__(self, source, **more):
+        settings = resolve(tiny.config(source, **more))
+        self.dataset = data.load(**settings.data)
+        self.trainer = trainer_for(settings, self.dataset.preprocessing, 3)
+        self.feed = Feed(self.dataset.train, settings)
+
+    def start(self, step=0):
+        return jax.device_get(self.trainer.init(KEY))._replace(step=np.int32(step))
+
+    def run(self, function, state, steps=1, devices=4):
+        phase = self.trainer.phase(int(state.step))
+        bound = functools.partial(function, recipe=self.trainer.recipe, phase=phase)
+        program = parallel.over_devices(bound, (None, None, 0))
+        for step in range(state.step, state.step + steps):
+            batch = self.feed.read(step)
+            images, labels = (x.reshape(devices, -1, *x.shape[2:]) for x in batch[:2])
+            rows = np.indices(labels.shape)[1]
+            out = jax.device_get(program(state, KEY, type(batch)(images, labels, rows)))
+            state = out[0]
+        return out
+
+    def logits(self, state, images):
+        params, scaling = state.weights["params"], self.dataset.preprocessing
+        x = ((images - scaling.mean) / scaling.std).reshape(len(images), -1)
+        x = (x - x.mean(0)) / np.sqrt(x.var(0) + 1e-5)
+        return x @ params["Dense_0"]["kernel"] + params["Dense_0"]["bias"]
+
+
+def cross_entropy(logits, labels):
+    return -(labels * scipy.special.log_softmax(logits, axis=1)).sum(1).mean()
+
+
+@pytest.fixture(scope="module")
+def basic(source):
+    return Rig(source, augment__name="basic")
+
+
+@pytest.mark.parametrize("clean_size", [None, 4])
+def test_mixloss_weights_two_terms_of_one_forward_pass(source, basic, clean_size):
+    rig = Rig(
+        source, objective__name="mixloss", objective__delta=0.2, objective__clean_size=clean_size
+    )
+    state = rig.start()
+    mixed, clean = rig.run(inspect_step, state), basic.run(inspect_step, state)
+    logits = rig.logits(state, np.concatenate([mixed.images, clean.images[:clean_size]]))
+    corrected = randms.corrected_cross_entropy(logits[:8], mixed.targets, 0.2).mean()
+    expected = 0.1 * cross_entropy(logits[8:], clean.targets[:clean_size]) + 0.9 * corrected
+    _, report = rig.run(train_step, state)
+    np.testing.assert_allclose(report.loss, expected, rtol=1e-4)
+    assert report.images_seen == len(logits)
+
+
+@pytest.mark.parametrize(
+    ("objective", "step"),
+    [({"objective__name": "wemix"}, 11), ({"objective__clean_first": 0.5}, 5)],
+)
+def test_a_clean_phase_is_exactly_the_step_of_basic(source, basic, objective, step):
+    rig = Rig(source, augment__name="randmsaugment", **objective)
+    ours, theirs = (checkpoints.flatten(r.run(train_step, basic.start(step))) for r in (rig, basic))
+    assert checkpoints.sha256(ours) == checkpoints.sha256(theirs)
+
+
+def test_one_two_and_four_devices_train_alike(source):
+    rig = Rig(
+        source,
+        model__name="small_cnn",
+        model__width=2,
+        objective__name="mixloss",
+        objective__clean_size=4,
+    )
+    start = rig.start()
+    one, *others = (rig.run(train_step, start, 5, devices) for devices in (1, 2, 4))
+    for other in others:
+        jax.tree.map(functools.partial(np.testing.assert_allclose, atol=2e-5), other, one)
+    moved = jax.tree.map(lambda a, b: np.abs(a - b).max(), one[0].weights, start.weights)
+    assert min(jax.tree.leaves(moved)) > 1e-4
+
+
+def test_one_two_and_four_devices_see_the_same_pixels(source):
+    rig = Rig(source, augment__name="randmsaugment", train__batch_size=64)  # Of 30 images.
+    one, *others = (rig.run(inspect_step, rig.start(7), devices=n) for n in (1, 2, 4))
+    for other in others:
+        jax.tree.map(np.testing.assert_array_equal, other, one)
+    assert len(np.unique(one.images, axis=0)) == 64
+
+
+def test_flops_are_six_for_each_multiply_add(source):
+    classifier = Rig(source, model__name="small_cnn", model__width=2).trainer.recipe.classifier
+    pixels, inputs, outputs = [64, 16, 16, 4, 4, 1], [3, 2, 2, 4, 4, 8], [2, 2, 4, 4, 8, 8]
+    expected = 9 * np.prod([pixels, inputs, outputs], axis=0).sum() + 8 * 3
+    assert training_flops_per_image(classifier) == 6 * expected
