@@ -115,7 +115,7 @@ def _check_sites(sites: Iterable[str]) -> Callable[[Array, Network, Array, Array
     def init(key: Array, network: Network, images: Array, labels: Array) -> Variables:
         known = network.probe(to_float(images)).activations
         for site in wanted:
-            require(site in known, f"the network has no site {site!r}, only: {', '.join(known)}")
+            require(site in known, f"the network has no site {site!r}; it taps {list(known)}")
         return Variables()
 
     return init

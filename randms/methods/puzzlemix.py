@@ -131,12 +131,12 @@ def mask_costs(
     prior = -eta / cells**2 * jnp.log(binomial + 1e-8)
 
     def borders(colours: Array) -> Array:
+        """The costs between each cell and the one below it."""
         step = len(colours[0]) // cells
         above, below = colours[:, step - 1 : -1 : step], colours[:, step::step]
         clash = abs(above[:, None] - below[None, :]).mean(-1)
-        (own_own, own_other), (other_own, other_other) = clash.reshape(
-            2, 2, cells - 1, cells, step
-        ).mean(-1)[:, :, None, None]
+        clash = clash.reshape(2, 2, 1, 1, cells - 1, cells, step).mean(-1)
+        (own_own, own_other), (other_own, other_other) = clash  # The image above, and that below.
         # The quadratic in the two cells' shares that equals the clash where each is 0 or 1.
         a, b = SHARES[:, None, None, None], SHARES[None, :, None, None]
         jump = (own_other + other_own - own_own - other_other) / 2

@@ -60,5 +60,5 @@ def test_per_step_draws_one_lambda_for_the_batch():
     "method", [randms.moex(site="stage9"), randms.manifold_mixup(sites=("input", "stage9"))]
 )
 def test_a_site_that_the_network_lacks_is_refused(method):
-    with pytest.raises(ValueError, match="no site 'stage9', only: stem, stage1"):
+    with pytest.raises(ValueError, match=r"no site 'stage9'; it taps .'stem', 'stage1'"):
         jax.eval_shape(lambda: method.init(jax.random.key(0), ToyNetwork(), IMAGES, LABELS))
