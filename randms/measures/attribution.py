@@ -1,5 +1,6 @@
 """Grad-CAM (arXiv 1610.02391): which feature maps, and which places, a class's score rests on."""
 
+from collections import OrderedDict
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ class GradCam(NamedTuple):
 
 
 def gradcam(forward: Callable[[Array, Tap], Array], images: Array, classes: Array) -> GradCam:
-    """Explains each image's logit for its class, at every site that has feature maps.
+    """Explains each image's logit for its class, at each site that has feature maps, in order.
 
     Args:
       forward: `(images, tap) -> logits`, in evaluation mode, so that images do not interact.
@@ -26,7 +27,7 @@ def gradcam(forward: Callable[[Array, Tap], Array], images: Array, classes: Arra
     """
 
     def score(nudges: dict[str, Array]) -> tuple[Array, tuple[Array, dict[str, Array]]]:
-        maps = {}
+        maps = OrderedDict()  # JAX would sort a plain dict.
 
         def tap(site: str, x: Array) -> Array:
             if x.ndim == 4:

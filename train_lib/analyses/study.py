@@ -99,7 +99,7 @@ class Study:
             return self.runs()
         points = points or self.points
         if left := running.unfinished(self.folder, points):
-            running.write_plan(self.folder, points)
+            running.write_plan(self.folder, points, append=True)
             running.raise_if_any(running.run_points(self.folder, left))
         return self._table(points)
 

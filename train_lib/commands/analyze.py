@@ -48,8 +48,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     name, workdir = arguments.name, arguments.workdir
     study = _study(arguments)
-    if not is_run(workdir) and not running.read_plan(workdir):
-        running.write_plan(workdir, [])  # Claims the folder.
+    if not is_run(workdir):
+        running.write_plan(workdir, [], append=True)  # Claims the folder.
     with plots.style():
         findings = ANALYSES[name].analyze(study, arguments)
         paths = [workdir / f"{name}{suffix}.png" for suffix in ("", "_maps")][

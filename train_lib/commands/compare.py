@@ -2,12 +2,11 @@
 
 import argparse
 import logging
+import math
 import shlex
 import sys
 from pathlib import Path
 from typing import Any
-
-from tqdm import tqdm
 
 from randms.train_lib import data, folders
 from randms.train_lib.commands.arguments import add_config
@@ -59,11 +58,12 @@ def run(arguments: argparse.Namespace) -> None:
     left = running.unfinished(workdir, points)
     running.write_plan(workdir, points)
     if left:
-        seconds = tqdm.format_interval(cost.estimate_seconds(left, dataset))
+        minutes = math.ceil(cost.estimate_seconds(left, dataset) / 60)
+        duration = f"{minutes} min" if minutes < 120 else f"{minutes / 60:.1f} hours"
         logger.info(
             "%d runs of %d steps will take about %s on this machine. If it is stopped, the same "
             "command goes on.",
-            *(len(left), left[0].settings.train.steps, seconds),
+            *(len(left), left[0].settings.train.steps, duration),
         )
     failures = running.run_points(workdir, left)
 

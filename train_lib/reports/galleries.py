@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from randms.train_lib import data, folders
+from randms.train_lib import data
 from randms.train_lib.errors import UsageError
 from randms.train_lib.reports.confusion import worst_mistakes
 from randms.train_lib.reports.grid import label_text
 from randms.train_lib.reports.runs import Run
-from randms.train_lib.training import manifest
 from randms.train_lib.training.preview import preview
 
 SAMPLES = 8
@@ -58,16 +57,16 @@ class Galleries:
             dataset = data.load(**run.settings.data)
             self._loaded[key] = dataset, data.fingerprint(dataset)
         dataset, fingerprint = self._loaded[key]
-        if fingerprint != folders.read_json(run.folder / manifest.FILE)["dataset"]["splits"]:
+        if fingerprint != run.fingerprint:
             raise UsageError(f"{run.settings.data['source']} has changed since the run.")
         return dataset
 
 
 def one_a_method(runs: Sequence[Run]) -> list[Run]:
-    """The first started run of each distinct `augment` section."""
+    """For each distinct `augment` section, the first run that has started and not failed."""
     firsts: dict[str, Run] = {}
     for run in runs:
-        if (run.folder / manifest.FILE).exists():
+        if run.status in ("complete", "unfinished"):
             firsts.setdefault(run.settings.augment.model_dump_json(), run)
     return [*firsts.values()]
 

@@ -10,9 +10,20 @@ REPEATS = ("seed", "data.subset_seed")  # Runs that differ only by these share a
 COLUMNS = ("data.source", "data.per_class", "data.score_on", "data.validation_per_class")
 
 
+def seeds(run: Run) -> list[int]:
+    return [run.fields[field] for field in REPEATS]
+
+
 def column_labels(runs: Sequence[Run]) -> dict[Run, str]:
     """A column is one data set, one subset size and one split to score."""
     varies = {field for field in COLUMNS if len({run.fields[field] for run in runs}) > 1}
+    versions: dict[str, list[str]] = collections.defaultdict(list)  # Files change under one path.
+
+    def version(run: Run) -> int:
+        known = versions[repr(run.settings.data)]
+        if run.fingerprint and repr(run.fingerprint) not in known:
+            known.append(repr(run.fingerprint))
+        return known.index(repr(run.fingerprint)) + 1 if run.fingerprint else 1
 
     def label(run: Run) -> str:
         source, per_class, score_on, held_out = (run.fields[field] for field in COLUMNS)
@@ -23,6 +34,7 @@ def column_labels(runs: Sequence[Run]) -> dict[Run, str]:
             f"{per_class} a class" if per_class else "all images",
             "data.score_on" in varies and score_on,
             "data.validation_per_class" in varies and held_out and f"{held_out} held out",
+            version(run) > 1 and f"version {version(run)} of the data",
         ]
         return ", ".join(filter(None, parts))
 

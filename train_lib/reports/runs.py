@@ -33,6 +33,12 @@ class Run:
         """Empty until the run is complete."""
         return folders.read_json(self.folder / RESULT) if self.status == "complete" else {}
 
+    @functools.cached_property
+    def fingerprint(self) -> dict[str, str]:
+        """Of the data that it was started on. Empty until then."""
+        path = self.folder / manifest.FILE
+        return folders.read_json(path)["dataset"]["splits"] if is_run(self.folder) else {}
+
     @property
     def failure(self) -> str:
         note = running.failure_note(self.folder)

@@ -81,7 +81,9 @@ class Table:
         self.cells: dict[tuple[str, str], Cell] = {}
         for run in runs:
             place = rows[run], columns[run]
-            self.cells.setdefault(place, Cell(*place, [])).runs.append(run)
+            cell = self.cells.setdefault(place, Cell(*place, []))
+            if labels.seeds(run) not in map(labels.seeds, cell.runs):  # A copy is no new evidence.
+                cell.runs.append(run)
         self.rows = [*dict.fromkeys(rows.values())]
         self.columns = [*dict.fromkeys(columns[run] for run in sorted(runs, key=_column_order))]
 

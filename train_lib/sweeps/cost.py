@@ -30,7 +30,7 @@ def estimate_seconds(points: Sequence[Point], dataset: data.Dataset) -> float:
     trainer = trainer_for(settings, dataset.preprocessing, len(dataset.class_names))
     feed, key = Feed(dataset.train, settings), parallel.seed_key(settings.seed)
     batches, no_signal = feed.batches(0), np.zeros(jax.local_device_count(), np.int32)
-    program = trainer.program(trainer.phase(0), feed.resident)
+    program = trainer.program(trainer.phase(0), feed.resident, False)
 
     pretrained, started = trainer.pretrained(), time.monotonic()
     state = parallel.replicate(trainer.init(key, pretrained))

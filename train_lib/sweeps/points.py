@@ -19,8 +19,11 @@ from randms.train_lib.training.run import RESULT
 
 Changes = Mapping[str, Any]  # Values by dotted path, as `override` takes them.
 Grid = Mapping[str, Sequence[Any]]
+Edit = tuple[Changes, Changes]  # A point as the sweep gave it, and as the user has it.
 
 MOST_POINTS = 10_000
+
+_UNTUNED = object()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,34 +73,48 @@ class Sweep:
     def points(self, workdir: Path) -> tuple[list[Point], bool]:
         """The points that are known so far, and whether they are all. Seeds are adjacent."""
 
-        def best(candidates: Iterable[Changes]) -> Changes:
-            return _best(self._resolve(list(candidates)), workdir).changes
-
         given: list[Changes] = []
+
+        def best(trials: Iterable[Changes]) -> Changes:
+            trials = list(trials)
+            if not trials or any(trial not in given for trial in trials):
+                raise UsageError("get_sweep() must yield points before it asks for their best.")
+            if kept := [new for old, new in self._restricted(given) if old in trials]:
+                return _best(self._resolve(kept), workdir).changes
+            # The user has left these out, and so must also leave out whatever depends on them.
+            shared = (k for k, v in trials[0].items() if all(t.get(k) == v for t in trials))
+            return dict.fromkeys(trials[0], _UNTUNED) | {k: trials[0][k] for k in shared}
+
+        complete = True
         try:
             takes_best = inspect.signature(self.get_sweep).parameters
             for changes in self.get_sweep(best) if takes_best else self.get_sweep():
                 given.append(dict(changes))
                 _check_size(len(given))
         except _Waiting:
-            return self._resolve(given), False
+            complete = False
         except UsageError:
             raise
         except Exception as error:
             raise UsageError(
                 f"get_sweep() must give dicts of overrides, and failed with {error!r}."
             ) from error
-        return self._resolve(given), True
+        return self._resolve([new for _, new in self._restricted(given)]), complete
+
+    def _restricted(self, sweep: list[Changes]) -> list[Edit]:
+        edits = [(changes, changes) for changes in sweep]
+        for path in sorted(self.grid, key=lambda path: not path.endswith((".name", ".source"))):
+            edits = [edit for value in self.grid[path] for edit in _restrict(edits, path, value)]
+            _check_size(len(edits))
+        return edits
 
     def _resolve(self, sweep: list[Changes]) -> list[Point]:
-        for path in sorted(self.grid, key=lambda path: not path.endswith((".name", ".source"))):
-            _check_size(len(sweep))
-            sweep = [c for value in self.grid[path] for c in _restrict(sweep, path, value)]
-        _check_size(len(sweep))
         if not sweep:
             raise UsageError("The sweep has no points.")
         families: dict[str, dict[int, Point]] = {}
         for changes in sweep:
+            if untuned := [path for path, value in changes.items() if value is _UNTUNED]:
+                raise UsageError(f"The overrides leave out the points that tune {untuned[0]}.")
             try:
                 point = Point.of(self.config, changes)
             except UsageError as error:
@@ -106,10 +123,10 @@ class Sweep:
         return [point for family in families.values() for point in family.values()]
 
 
-def _restrict(sweep: list[Changes], path: str, value: Any) -> list[Changes]:
+def _restrict(edits: list[Edit], path: str, value: Any) -> list[Edit]:
     """Sets a field in every point. If they all set it, those that have this value are enough."""
-    is_axis = all(path in changes for changes in sweep)
-    if is_axis and (matching := [changes for changes in sweep if changes[path] == value]):
+    is_axis = all(path in new for _, new in edits)
+    if is_axis and (matching := [(old, new) for old, new in edits if new[path] == value]):
         return matching
 
     def follows_old_value(field: str) -> bool:
@@ -121,7 +138,7 @@ def _restrict(sweep: list[Changes], path: str, value: Any) -> list[Changes]:
         kept = {k: v for k, v in changes.items() if not (path in changes and follows_old_value(k))}
         return {**kept, path: value}
 
-    return [*map(changed, sweep)]
+    return [(old, changed(new)) for old, new in edits]
 
 
 def _best(candidates: list[Point], workdir: Path) -> Point:

@@ -20,10 +20,11 @@ FILE = "sweep.json"
 Failures = dict[str, Exception]  # By the point's name.
 
 
-def write_plan(workdir: Path, points: Sequence[Point]) -> None:
+def write_plan(workdir: Path, points: Sequence[Point], *, append: bool = False) -> None:
     """Lists the points, so that a report can show the missing ones. Many jobs may call at once."""
-    plan = {point.name: point.settings.model_dump(mode="json") for point in points}
     with folders.claim(workdir, FILE, wait=True):
+        listed = (read_plan(workdir) if append else {}) | {p.name: p.settings for p in points}
+        plan = {name: settings.model_dump(mode="json") for name, settings in listed.items()}
         versions = manifest.environment()["versions"]
         folders.write_json(
             workdir / FILE, {"format_version": FORMAT_VERSION, "versions": versions, "points": plan}
@@ -82,8 +83,6 @@ def run_sweep(workdir: Path, sweep: Sweep) -> Failures:
         failures = run_points(workdir, left)
         if failures or complete:
             return failures
-        if not left:
-            raise UsageError("get_sweep() asks for the best of points that it has not given.")
 
 
 def raise_if_any(failures: Failures) -> None:

@@ -2,6 +2,7 @@ import csv
 import html
 import io
 import re
+import shutil
 
 import pytest
 from markdown_it import MarkdownIt
@@ -61,6 +62,18 @@ def test_runs_share_a_cell_only_if_they_differ_by_seed_alone(made_up_sweep):
         ("mixup, alpha=1", "20", "", ""),
         ("cutmix", "30", "60", "50"),
         ("cutmix, mixloss", "40", "", ""),
+    ]
+
+
+def test_a_copy_of_a_run_and_a_run_on_changed_data_are_not_more_seeds(made_up_sweep):
+    folder = made_up_sweep(cells("basic", 4, 0.1, 0.2))
+    first, second = sorted(folder.glob("basic-*"))
+    shutil.copytree(first, folder / "copy")
+    manifest = second / "config.json"
+    manifest.write_text(manifest.read_text().replace("sha256 ", "sha256 0"))
+    assert rows(folder) == [
+        ["Method", "4 a class", "4 a class, version 2 of the data"],
+        ["basic", "10.00 (1 seed)", "20.00 (1 seed)"],
     ]
 
 

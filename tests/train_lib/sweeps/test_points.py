@@ -46,7 +46,8 @@ def test_a_name_follows_the_settings_alone_and_is_one_safe_folder(tmp_path):
         (lambda: [], "no points"),
         (lambda: [3], "must give dicts"),
         (lambda: ({"seed": seed} for seed in itertools.count()), "at most 10,000"),
-        (lambda best: [best([{}])], "only among points with data.score_on='validation'"),
+        (lambda best: [best([{}])], "must yield points before"),
+        (lambda best: (best([{}]) if i else {} for i in (0, 1)), "only among.*'validation'"),
     ],
 )
 def test_a_bad_sweep_is_refused(tmp_path, get_sweep, message):
@@ -68,3 +69,13 @@ def test_a_later_stage_waits_for_the_best_mean_over_seeds(tmp_path):
         (tmp_path / point.name / "result.json").write_text(json.dumps({"accuracy": accuracy}))
     (*first, final), complete = sweep.points(tmp_path)
     assert (first, final.settings.augment.name, complete) == (trials, "cutmix", True)
+
+
+def test_a_point_is_refused_if_the_trials_that_tune_it_are_left_out(tmp_path):
+    def get_sweep(best):
+        trials = [{"augment.name": "mixup", "train.learning_rate": rate} for rate in (0.1, 0.2)]
+        yield from [{"augment.name": "basic"}, *trials]
+        yield {**best(trials), "augment.name": "basic"}
+
+    with pytest.raises(UsageError, match=r"leave out the points that tune train\.learning_rate"):
+        Sweep({}, get_sweep, {"augment.name": ["basic"]}).points(tmp_path)
