@@ -1,4 +1,4 @@
-"""The paper's 13 methods on CIFAR-100, with WRN-28-10.
+"""The RandMSAugment paper's 13 methods on CIFAR-100, with WRN-28-10.
 
 Cost: 156 runs, of 2e20 operations in all, and more for the extra passes of AugMix and AutoMix.
 """

@@ -1,4 +1,4 @@
-"""The paper's 13 methods on STL-10, with the four-stage WRN-28-2.
+"""The RandMSAugment paper's 13 methods on STL-10, with the four-stage WRN-28-2.
 
 Cost: 156 runs, of 2.5e19 operations in all, and more for the extra passes of AugMix and AutoMix.
 """

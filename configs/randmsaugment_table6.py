@@ -1,4 +1,4 @@
-"""The paper's 13 methods on Tiny-ImageNet, with PreAct-ResNet-18.
+"""The RandMSAugment paper's 13 methods on Tiny-ImageNet, with PreAct-ResNet-18.
 
 Cost: 156 runs, of 2.1e19 operations in all, and more for the extra passes of AugMix and AutoMix.
 """

@@ -30,6 +30,6 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _entry(name: str, description: str | None, options: list[str]) -> None:
-    print(f"  {name:<22}{(description or '').partition(chr(10))[0]}")
+    print(f"  {name:<24}{(description or '').partition(chr(10))[0]}")
     if options:
-        print(f"  {'':<24}{' '.join(options)}")
+        print(f"  {'':<26}{' '.join(options)}")
