@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
+import absl.logging
 import jax
 from tqdm.contrib.logging import logging_redirect_tqdm
 
@@ -78,11 +79,16 @@ def _run(argv: list[str]) -> None:
     if jax.config.jax_compilation_cache_dir is None:
         jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
-    sys.unraisablehook = _unless_closed_loop
+    _hush_orbax()
     command.run(arguments)
 
 
-def _unless_closed_loop(unraisable: Any) -> None:
-    """When a save fails, each of Orbax's other writes prints a traceback that adds nothing."""
-    if str(unraisable.exc_value) != "Event loop is closed":
-        sys.__unraisablehook__(unraisable)
+def _hush_orbax() -> None:
+    """When a save fails, Orbax's threads each print a traceback of the error that we report."""
+
+    def unless_closed_loop(unraisable: Any) -> None:
+        if str(unraisable.exc_value) != "Event loop is closed":
+            sys.__unraisablehook__(unraisable)
+
+    sys.unraisablehook = unless_closed_loop
+    absl.logging.get_absl_logger().addFilter(lambda log: "_SignalingThread" not in str(log.msg))

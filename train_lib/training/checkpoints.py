@@ -8,6 +8,7 @@ import functools
 import hashlib
 import json
 import logging
+import re
 import shutil
 import tempfile
 from collections.abc import Mapping
@@ -94,11 +95,9 @@ class Checkpoints:
             parallel.on_first_host(commit)
         except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError.
             self._tidy()
-            cause = (
-                str(error).partition(" [")[0].rstrip(".")
-                if isinstance(error, ValueError)
-                else error
-            )
+            cause = re.sub(
+                r".*: (.*?) \[.*", r"\1", str(error), flags=re.DOTALL
+            )  # Its last clause.
             last = f"that of step {self.steps()[-1]}" if self.steps() else "the start"
             raise RandmsError(
                 f"Cannot save the checkpoint of step {step} in {self.folder}: {cause}. "

@@ -85,6 +85,7 @@ def test_a_failed_save_keeps_the_last_checkpoint(source, unbroken, tmp_path):
     resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (2500, 2500))
     output = tiny.finish(process, 1)
     assert "Cannot save the checkpoint of step 600" in output
+    assert "checkpoints: File too large. Once" in output
     assert "goes on from that of step 500" in output
     assert "Traceback" not in output
     tiny.finish(start(source, workdir))
