@@ -1,0 +1,98 @@
+"""Times contenders in turns, each in processes of its own, so that all meet the same machine."""
+
+import contextlib
+import multiprocessing
+import os
+import pkgutil
+import re
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+TURN_SECONDS = 0.15
+MOST_SECONDS = 8  # Past this total, a contender that has had three turns gets no more.
+
+
+class Contender(NamedTuple):
+    """`setup(*arguments)` returns a function that does some work, waits, and says how much."""
+
+    name: str
+    setup: str  # `module:function`, imported only in the contender's own processes.
+    processes: int = 1  # Their rates add up.
+    one_core: bool = False
+    environment: Mapping[str, str] = {}
+
+
+@contextlib.contextmanager
+def seated(contenders: Sequence[Contender]) -> Iterator[dict[str, list[Connection]]]:
+    spawn, seats, processes = multiprocessing.get_context("spawn"), {}, []
+    try:
+        for contender in contenders:
+            for _ in range(contender.processes):
+                ours, theirs = spawn.Pipe()
+                processes.append(spawn.Process(target=_serve, args=(contender, theirs)))
+                processes[-1].start()
+                theirs.close()
+                seats.setdefault(contender.name, []).append(ours)
+        yield seats
+    finally:
+        for pipes in seats.values():
+            for pipe in pipes:
+                pipe.close()
+        for process in processes:
+            process.join()
+
+
+def race(
+    seats: Mapping[str, list[Connection]], *arguments: Any, turns: int
+) -> list[dict[str, Any]]:
+    """For each contender: the quartiles of its rate, its first call's time and its peak memory."""
+
+    def ask(name: str, request: Any) -> np.ndarray:
+        for pipe in seats[name]:
+            pipe.send(request)
+        return np.array([pipe.recv() for pipe in seats[name]])
+
+    first = {name: ask(name, arguments).max() for name in seats}
+    timed: dict[str, list[np.ndarray]] = {name: [] for name in seats}
+    for turn in range(turns):
+        for name, taken in timed.items():
+            if turn < 3 or sum(t[:, 1].max() for t in taken) < MOST_SECONDS:
+                taken.append(ask(name, None))
+    return [
+        {
+            "name": name,
+            "quartiles": np.percentile([t[:, 0].sum() for t in taken], [25, 50, 75]).tolist(),
+            "turns": len(taken),
+            "first_call_seconds": float(first[name]),
+            "peak_megabytes": float(taken[-1][:, 2].sum()),
+        }
+        for name, taken in timed.items()
+    ]
+
+
+def _serve(contender: Contender, pipe: Connection) -> None:
+    os.environ.update(contender.environment)
+    if contender.one_core:
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    setup = pkgutil.resolve_name(contender.setup)
+    with contextlib.suppress(EOFError):
+        while True:
+            if (arguments := pipe.recv()) is not None:
+                work, start = setup(*arguments), time.perf_counter()
+                work()
+                pipe.send(time.perf_counter() - start)
+                continue
+            done, start = 0, time.perf_counter()
+            while (seconds := time.perf_counter() - start) < TURN_SECONDS:
+                done += work()
+            pipe.send((done / seconds, seconds, _peak_megabytes()))
+
+
+def _peak_megabytes() -> float:
+    # `ru_maxrss` would start at the parent's.
+    return int(re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0]) / 1000

@@ -1,0 +1,53 @@
+"""This project's contenders."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+
+import randms
+
+Work = Callable[[], int]
+
+
+def _augmenting(factory: Callable[[], randms.Augmentation], images: np.ndarray) -> Work:
+    """On every device, with fresh draws each call. The batch starts on the devices."""
+    augment, devices = factory(), jax.local_device_count()
+    labels = np.eye(10, dtype=np.float32)[np.arange(len(images)) % 10]
+    shards = [x.reshape(devices, -1, *x.shape[1:]) for x in (images, labels)]
+    step, *batch = jax.pmap(lambda *x: x)(np.zeros(devices, np.int32), *shards)
+
+    @functools.partial(jax.pmap, axis_name="devices")
+    def run(step: jax.Array, images: jax.Array, labels: jax.Array) -> Any:
+        return step + 1, augment(jax.random.key(step), images, labels, axis_name="devices")
+
+    def work() -> int:
+        nonlocal step
+        step, _ = jax.block_until_ready(run(step, *batch))
+        return len(images)
+
+    return work
+
+
+preset_randaugment = functools.partial(_augmenting, randms.preset_randaugment)
+randmsaugment = functools.partial(_augmenting, randms.randmsaugment)
+
+
+def _training(method: str, source: str, model: str, dtype: str, steps: int) -> Work:
+    from benchmarks.instruments import training  # Kept out of the others' memory.
+
+    take = training(
+        {
+            "data": {"source": source, "per_class": 25},
+            "model": {"name": model, "dtype": dtype},
+            "augment": {"name": method},
+            "train": {"steps": 10**6},
+        }
+    )
+    return lambda: take(steps) or steps * 64
+
+
+train_with_none = functools.partial(_training, "none")
+train_with_randmsaugment = functools.partial(_training, "randmsaugment")
