@@ -43,6 +43,8 @@ def analyze(study: Study, arguments: argparse.Namespace) -> Findings:
     for axes, name in zip(each, methods, strict=True):
         axes.title.set_color(styles[name]["color"])
 
+    figure.supxlabel("A colour is an image. In the last panel it is a method.", fontsize=9)
+
     spreads = np.sqrt(plane.var(2).sum(-1)).mean(1)
     values = {
         name: {"spread": float(spread), "rows": rows.tolist(), "points": points.round(3).tolist()}

@@ -52,12 +52,17 @@ def render(folder: Path, runs: Sequence[Run], table: Table, *, images: bool) -> 
             plots={title: plots.png(figure) for title, figure in figures.items() if figure},
             confusion=only and _confusion(only),
             pictures=_pictures(runs, only) if images else {},
-            shared={
-                field: value
-                for field, value in runs[0].fields.items()
-                if all(field in run.fields and run.fields[field] == value for run in runs)
-            },
+            settings=_settings(runs),
         )
+
+
+def _settings(runs: Sequence[Run]) -> dict[str, list[str]]:
+    """Each field's distinct values."""
+    values: dict[str, dict[str, None]] = {}
+    for run in runs:
+        for field, value in run.fields.items():
+            values.setdefault(field, {})[str(value)] = None
+    return {field: [*distinct] for field, distinct in values.items()}
 
 
 def _comparison(folder: Path, runs: Sequence[Run]) -> dict[str, Any] | None:

@@ -1,4 +1,4 @@
-"""How far apart two methods are, given that both were scored on the same images."""
+"""How far apart methods are that had the same seeds and were scored on the same images."""
 
 from typing import NamedTuple
 
@@ -12,22 +12,31 @@ class Difference(NamedTuple):
     high: float
 
 
-def paired_difference(first: np.ndarray, second: np.ndarray, level: float = 0.95) -> Difference:
-    """The first's accuracy less the second's, with an interval over other seeds and other images.
+def leads(right: np.ndarray, level: float = 0.95) -> list[Difference]:
+    """The first method's accuracy less each other's, with an interval over new seeds and images.
 
-    Each argument says whether each seed (a row) got each image (a column) right. Seeds and
-    images each give a t interval, and the two add in quadrature. That errs on the wide side, where
-    Welch's pooled degrees of freedom would be too narrow for three seeds.
+    `right[method, seed, image]` says whether that run got that image right. Images give a paired t
+    interval. Seeds give another, whose variance is pooled over the methods as in a blocked ANOVA.
+    The two add in quadrature, which errs on the wide side.
     """
-    difference = first.astype(float) - second
-    seeds, images = difference.shape
-    if images < 2:
-        return Difference(float(difference.mean()), -1.0, 1.0)
-    # Never less than if they differed on one image: agreement on a few images proves little.
-    parts = [(max(difference.mean(0).var(ddof=1), 1 / images) / images, images - 1)]
-    if seeds > 1:
-        parts.append((difference.mean(1).var(ddof=1) / seeds, seeds - 1))
-    squares = (scipy.stats.t.ppf((1 + level) / 2, freedom) ** 2 * part for part, freedom in parts)
-    margin = float(np.sqrt(sum(squares)))
-    mean = float(difference.mean())
-    return Difference(mean, max(mean - margin, -1.0), min(mean + margin, 1.0))
+    methods, seeds, images = right.shape
+
+    def squared_margin(variance: float, freedom: int) -> float:
+        return scipy.stats.t.ppf((1 + level) / 2, freedom) ** 2 * variance
+
+    from_seeds = 0.0
+    if freedom := (methods - 1) * (seeds - 1):
+        runs = right.mean(2)
+        residual = runs - runs.mean(0, keepdims=True) - runs.mean(1, keepdims=True) + runs.mean()
+        from_seeds = squared_margin(2 * np.square(residual).sum() / freedom / seeds, freedom)
+
+    def lead(by_image: np.ndarray) -> Difference:
+        mean, margin = float(by_image.mean()), np.inf
+        if images > 1:
+            # Never less than if they differed on one image: agreement on a few proves little.
+            variance = max(by_image.var(ddof=1), 1 / images) / images
+            margin = float(np.sqrt(from_seeds + squared_margin(variance, images - 1)))
+        return Difference(mean, max(mean - margin, -1.0), min(mean + margin, 1.0))
+
+    first, *others = right.mean(1)
+    return [lead(first - other) for other in others]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from randms.train_lib.sweeps.paired import paired_difference
+from randms.train_lib.sweeps.paired import leads
 from randms.train_lib.sweeps.points import Point
 from randms.train_lib.training.run import LOGITS, RESULT
 
@@ -26,27 +26,28 @@ def rank(workdir: Path, points: Sequence[Point]) -> list[Entry]:
         if all((run / RESULT).exists() for run in seeds)
     }
     order = sorted(right, key=lambda method: -right[method].mean())
-    ranking: list[Entry] = []
-    for method in order:
-        gap = paired_difference(right[order[0]], right[method]) if ranking else None
-        ranking.append(
-            {
-                "method": method,
-                "accuracy": float(right[method].mean()),
-                "seeds": right[method].shape[0],
-                "validation_images": right[method].shape[1],
-                "behind": gap and gap._asdict(),
-                "told_apart": bool(gap and gap.low > 0),
-            }
-        )
-    return ranking
+    gaps = [None, *leads(np.stack([right[method] for method in order]))] if order else []
+    return [
+        {
+            "method": method,
+            "accuracy": float(right[method].mean()),
+            "seeds": right[method].shape[0],
+            "validation_images": right[method].shape[1],
+            "behind": gap and gap._asdict(),
+            "told_apart": bool(gap and gap.low > 0),
+        }
+        for method, gap in zip(order, gaps, strict=True)
+    ]
 
 
 def verdict(ranking: Sequence[Entry]) -> str:
     leader, *others = ranking
     if not others:
         return f"Only {leader['method']} finished, so there is nothing to compare it with."
-    basis = f"on {leader['validation_images']} validation images and {leader['seeds']} seed(s)"
+    seeds = (
+        f"{leader['seeds']} seeds" if leader["seeds"] > 1 else "one seed, whose luck is unknown,"
+    )
+    basis = f"with {seeds} on {leader['validation_images']} validation images"
     if close := [entry["method"] for entry in others if not entry["told_apart"]]:
         return (
             f"{leader['method']} scored highest, but {basis} it cannot be told apart from "
