@@ -1,6 +1,8 @@
 """Every method in the real trainer: on four devices, grey and non-square, under MixLoss."""
 
+import ast
 import functools
+import inspect
 import re
 import shutil
 import textwrap
@@ -21,6 +23,7 @@ from randms.train_lib.training.run import train_and_evaluate
 from randms.train_lib.training.step import Batch, init_state, train_step
 from randms.train_lib.training.trainer import trainer_for
 
+DOCS = Path(__file__).parents[2] / "docs"
 MODEL_FREE = ["cutout", "random_erasing", "hmix", "gmix", "fmix", "gridmix", "saliencymix"]
 DOCUMENTED = ["their_lab.manual:stripes", "their_lab.manual:channel_roll"]
 FEW_OPS = "identity,autocontrast,equalize,color,contrast,sharpness,solarize,shear_x,shear_y"
@@ -55,6 +58,15 @@ PLUG_INS = """
 """
 
 
+@pytest.fixture(scope="module", autouse=True)
+def quick_compilation():
+    """These runs are all compilation. The library's tests check the optimised programs."""
+    before = jax.config.read("jax_disable_most_optimizations")
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", before)
+
+
 @pytest.fixture(scope="module")
 def config(tmp_path_factory):
     """Makes configs that name a network from a package outside the project."""
@@ -62,7 +74,7 @@ def config(tmp_path_factory):
     (folder / "their_lab").mkdir()
     (folder / "their_lab" / "__init__.py").touch()
     (folder / "their_lab" / "parts.py").write_text(textwrap.dedent(PLUG_INS))
-    manual = (Path(__file__).parents[2] / "docs" / "extending.md").read_text(encoding="utf-8")
+    manual = (DOCS / "extending.md").read_text(encoding="utf-8")
     examples = "".join(re.findall(r"```python(.*?)```", manual, re.DOTALL))
     (folder / "their_lab" / "manual.py").write_text(examples, encoding="utf-8")
     images = np.random.default_rng(0).integers(0, 256, (30, 9, 13, 1), np.uint8)
@@ -184,6 +196,11 @@ def test_a_site_that_the_network_lacks_is_refused_before_the_run_starts(config, 
 
 
 @pytest.mark.parametrize("name", METHODS)
-def test_every_methods_defaults_pass_the_configs_checks(name, config):
-    settings, dataset = load(config({"name": name}))
-    assert build_method(settings.augment, dataset.preprocessing) is not None
+def test_the_catalogue_page_has_each_methods_options_and_defaults(name):
+    page = (DOCS / "catalogue.md").read_text(encoding="utf-8")
+    row = next(line for line in page.splitlines() if line.startswith(f"| `{name}` |"))
+    listed = {key: ast.literal_eval(text) for key, text in re.findall(r"`(\w+)=(.*?)`", row)}
+    defaults = {key: p.default for key, p in inspect.signature(METHODS[name]).parameters.items()}
+    assert listed.keys() == defaults.keys() - {"exclude", "fill", "per_step", "flip", "pad"}
+    for key, value in listed.items():
+        assert value == defaults[key] or value == pytest.approx(defaults[key], rel=1e-3)

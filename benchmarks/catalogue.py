@@ -1,0 +1,80 @@
+"""Trains the quick start with each method, and times its step against `basic`'s.
+
+    python -m benchmarks.catalogue [--steps=100] [METHOD ...]
+
+Prints one Markdown row a method. The two steps are timed in turns, so that a busy machine slows
+both alike; the cost is the median of the turns' ratios, with its quartiles.
+"""
+
+import argparse
+import tempfile
+import time
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+
+from randms.catalogue import METHODS
+from randms.train_lib import data
+from randms.train_lib.cache import cache_dir
+from randms.train_lib.config import load_config, override, resolve
+from randms.train_lib.training import parallel
+from randms.train_lib.training.feed import Feed
+from randms.train_lib.training.run import train_and_evaluate
+from randms.train_lib.training.trainer import trainer_for
+
+TURNS = 60
+
+
+def quickstart(method: str, steps: int) -> dict[str, Any]:
+    lengths = {f"train.{name}": steps for name in ("steps", "eval_every", "checkpoint_every")}
+    return override(load_config("quickstart"), {"augment.name": method, **lengths})
+
+
+def stopwatch(config: dict[str, Any]) -> Callable[[], float]:
+    """A function that takes the next training step and returns its seconds."""
+    settings = resolve(config)
+    dataset = data.load(**settings.data)
+    trainer = trainer_for(settings, dataset.preprocessing, len(dataset.class_names))
+    key, feed = parallel.seed_key(settings.seed), Feed(dataset.train, settings)
+    program, batches = trainer.program(trainer.phase(0), feed.resident), feed.batches(0)
+    state = parallel.replicate(trainer.init(key, trainer.pretrained()))
+    signals = np.zeros(jax.device_count(), np.int32)
+
+    def step() -> float:
+        nonlocal state
+        batch, start = next(batches), time.perf_counter()
+        state, *_ = jax.block_until_ready(program(state, key, batch, signals))
+        return time.perf_counter() - start
+
+    step(), step()
+    return step
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("methods", nargs="*", default=list(METHODS))
+    parser.add_argument("--steps", type=int, default=100)
+    arguments = parser.parse_args()
+    # The methods share the programs that initialise and score.
+    jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "compiled"))
+
+    basic = stopwatch(quickstart("basic", arguments.steps))
+    print("| Method | Cost | Quartiles | `basic`'s step | Accuracy |\n|---|---|---|---|---|")
+    for method in arguments.methods:
+        config = quickstart(method, arguments.steps)
+        with tempfile.TemporaryDirectory() as workdir:
+            accuracy = train_and_evaluate(config, workdir)["accuracy"]
+        step = stopwatch(config)
+        own, base = np.transpose([(step(), basic()) for _ in range(TURNS)])
+        low, cost, high = np.percentile(own / base, [25, 50, 75])
+        print(
+            f"| `{method}` | {cost:.2f} | {low:.2f}–{high:.2f} | {1000 * np.median(base):.0f} ms "
+            f"| {100 * accuracy:.1f} |",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()
