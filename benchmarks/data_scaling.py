@@ -42,8 +42,8 @@ def private_megabytes() -> float:
     return int(kilobytes[0]) / 1000
 
 
-def measure(folder: Path) -> tuple[float, float]:
-    """The seconds and megabytes that loading and fingerprinting take."""
+def measure(folder: Path) -> tuple[float, float, float]:
+    """The seconds, CPU seconds and megabytes that loading and fingerprinting take."""
     readings, done = [private_megabytes()], threading.Event()
 
     def watch() -> None:
@@ -51,10 +51,11 @@ def measure(folder: Path) -> tuple[float, float]:
             readings.append(private_megabytes())
 
     threading.Thread(target=watch, daemon=True).start()
-    start = time.perf_counter()
+    start, cpu_start = time.perf_counter(), time.process_time()
     data.fingerprint(data.load(str(folder)))
     done.set()
-    return time.perf_counter() - start, max(readings) - readings[0]
+    seconds, cpu = time.perf_counter() - start, time.process_time() - cpu_start
+    return seconds, cpu, max(readings) - readings[0]
 
 
 def main() -> None:
@@ -72,8 +73,8 @@ def main() -> None:
             cells = [f"{count:,}"]
             for _ in ("first", "cached"):
                 with concurrent.futures.ProcessPoolExecutor(1, spawn) as process:
-                    seconds, megabytes = process.submit(measure, photos).result()
-                cells += [f"{seconds:.1f} s", f"{megabytes:.0f} MB"]
+                    seconds, cpu, megabytes = process.submit(measure, photos).result()
+                cells += [f"{seconds:.1f} s ({cpu:.1f} s of CPU)", f"{megabytes:.0f} MB"]
             cells.append(f"{sum(f.stat().st_size for f in cache.rglob('*')) / 1e6:.0f} MB")
             print(f"| {' | '.join(cells)} |", flush=True)
 
