@@ -99,6 +99,8 @@ def ctaugment(
     require(0 <= threshold <= 1, f"threshold must be from 0 to 1; got {threshold}")
     require(0 <= decay < 1, f"decay must be at least 0 and below 1; got {decay}")
     table = without(OPS, exclude)
+    if "solarize" in exclude:  # Inverting is solarizing at 0, and harms the same labels.
+        table = without(table, table.keys() & {"invert"})
     names, rows = list(table), list(table.values())
     bins = np.array([BINS[name] for name in names], np.int32)
     in_use = (np.arange(MOST_BINS) < bins[..., None]).astype(np.float32)

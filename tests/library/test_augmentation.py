@@ -100,3 +100,16 @@ def test_the_import_is_light():
     heavy = "{'flax', 'orbax', 'tensorflow_datasets', 'matplotlib', 'sklearn', 'PIL'}"
     code = f"import sys, randms; print(sorted({heavy} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True) == "[]\n"
+
+
+def test_draws_are_bit_equal_in_shards_of_an_awkward_size():
+    """A compiler may round the vector part of a loop and its remainder differently."""
+    augment = randms.one_of(
+        randms.preset_randaugment(), randms.mixup(alpha=0.3), randms.resizemix()
+    )
+    shard = jax.pmap(lambda _: augment.draw_batch(KEY, (25, 9, 13, 1), axis_name="x"), "x")
+
+    def assert_same(whole, sharded):
+        np.testing.assert_array_equal(np.reshape(sharded, whole.shape), whole)
+
+    jax.tree.map(assert_same, augment.draw_batch(KEY, (100, 9, 13, 1)), shard(np.zeros(4)))

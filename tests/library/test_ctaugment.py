@@ -110,3 +110,8 @@ def test_a_magnitude_that_destroys_the_label_loses_its_weight_and_is_drawn_no_mo
     probes = np.log(states["brightness"][:, 0, 0]) / np.log(0.99)
     np.testing.assert_allclose(probes, probes.round(), atol=0.01)
     assert probes[-1] == pytest.approx(100 * 64 / 2 / 17, rel=0.25)
+
+
+def test_excluding_solarize_excludes_invert():
+    weights = randms.ctaugment(exclude=["solarize"]).init(KEY, None, None, None).state
+    assert set(OPS) - set(weights) == {"solarize", "invert"}

@@ -30,7 +30,11 @@ FEW_OPS = "identity,autocontrast,equalize,color,contrast,sharpness,solarize,shea
 
 # One run for each method that has its own `predict`, and one for all that `as_method` lifts.
 RUNS = {
-    "model_free": {"name": "randaugment", "then": MODEL_FREE + DOCUMENTED, "exclude": FEW_OPS},
+    "model_free": {
+        "name": "randaugment",
+        "then": ["trivialaugment", *MODEL_FREE, *DOCUMENTED],
+        "exclude": FEW_OPS,
+    },
     "augmix": {"name": "augmix", "exclude": FEW_OPS.removeprefix("identity,")},
     "manifold_mixup": {"name": "manifold_mixup"},
     "moex": {"name": "moex", "probability": 0.5},
