@@ -1,7 +1,7 @@
 """RandMSAugment (arXiv 2311.16508): the three pairings of its three components.
 
 FT is Preset-RandAugment's feature transform, IP is Mixup's interpolation, and RP is ResizeMix's
-resize-and-paste. The paper's x₁, which gets pasted, is a pair's `other`; x₂ is its `own`.
+resize-and-paste. The paper's x₁, which gets pasted, is a pair's `own`, and x₂ its `other`.
 
 The options that these factories share:
   alpha: IP draws λ from Beta(α, α).
@@ -9,6 +9,7 @@ The options that these factories share:
   n, cutout, exclude: FT's options; see `preset_randaugment`.
 """
 
+import dataclasses
 import itertools
 from collections.abc import Collection
 
@@ -76,7 +77,7 @@ def ft_rp(
 ) -> Mixer:
     """Gives each image its own ops or none, by a coin, then pastes one into the other."""
     xform = preset_randaugment(n=n, cutout=cutout, exclude=exclude)
-    return chain(both_apart(maybe(xform)), resizemix(scale=scale))
+    return chain(both_apart(maybe(xform)), _onto_partner(scale))
 
 
 def ip_rp(
@@ -93,7 +94,7 @@ def ip_rp(
     decide whether the interpolation takes that place.
     """
     require(0 <= threshold <= 1, f"threshold must be from 0 to 1; got {threshold}")
-    interp, paste = mixup(alpha=alpha), resizemix(scale=scale)
+    interp, paste = mixup(alpha=alpha), _onto_partner(scale)
 
     def draw(key: Array, shape: Shape) -> Draw:
         interp_key, paste_key, coin_key = jax.random.split(key, 3)
@@ -104,10 +105,10 @@ def ip_rp(
         }
 
     def places(draw: Draw) -> tuple[Array, Array]:
-        """Whether the interpolation is the background, and whether it is the patch."""
+        """Whether the interpolation is the patch, and whether it is the background."""
         if alternate:
             return tuple(draw["coins"])
-        return draw["paste"]["scale"] <= threshold, draw["paste"]["scale"] > threshold
+        return draw["paste"]["scale"] > threshold, draw["paste"]["scale"] <= threshold
 
     def apply(draw: Draw, pair: Pair) -> Pair:
         def layer(interpolated: Array, plain: Example) -> Example:
@@ -119,8 +120,18 @@ def ip_rp(
         return pair._replace(own=paste.apply(draw["paste"], layers).own)
 
     def describe(draw: Draw) -> str:
-        used = " and ".join(itertools.compress(("background", "patch"), places(draw))) or "neither"
+        used = " and ".join(itertools.compress(("patch", "background"), places(draw))) or "neither"
         return f"{interp.describe(draw['interp'])} as {used}; {paste.describe(draw['paste'])}"
 
     scope = {"interp": interp.scope, "paste": paste.scope, "coins": Scope.EXAMPLE}
     return Mixer(draw, apply, describe, scope)
+
+
+def _onto_partner(scale: Range) -> Mixer:
+    """The paper's RP(x₁, x₂), which is `resizemix` with the two images' roles exchanged."""
+    paste = resizemix(scale=scale)
+
+    def apply(draw: Draw, pair: Pair) -> Pair:
+        return pair._replace(own=paste.apply(draw, Pair(pair.other, pair.own)).own)
+
+    return dataclasses.replace(paste, apply=apply)

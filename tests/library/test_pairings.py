@@ -33,15 +33,15 @@ def algorithm_2(x1, x2, draw):
     choice = int(draw["choice"])
     draw = draw["parts"][choice]
     if choice == FT_IP:
-        return interp(xform(x1, draw[0]), xform(x2, draw[0]), 1 - draw[1]["lam"])
+        return interp(xform(x1, draw[0]), xform(x2, draw[0]), draw[1]["lam"])
     if choice == FT_RP:
-        coins = randms.row(draw[0], 1), randms.row(draw[0], 0)
+        coins = randms.row(draw[0], 0), randms.row(draw[0], 1)
         r1, r2 = (
             xform(x, c["parts"][1]) if c["choice"] else x
             for x, c in zip((x1, x2), coins, strict=True)
         )
         return paste(r1, r2, draw[1])
-    mixed = interp(x1, x2, 1 - draw["interp"]["lam"])
+    mixed = interp(x1, x2, draw["interp"]["lam"])
     if draw["paste"]["scale"] > 0.5:
         return paste(mixed, x2, draw["paste"])
     return paste(x1, mixed, draw["paste"])
@@ -61,7 +61,7 @@ def test_each_branch_does_what_the_paper_says(batch, branch):
     images, labels, draws, (out, mixed_labels), _ = batch
     close = []
     for i in np.flatnonzero(draws.params["choice"] == branch):
-        x1, x2 = ((images[j], labels[j]) for j in (draws.partner[i], i))
+        x1, x2 = ((images[j], labels[j]) for j in (i, draws.partner[i]))
         image, label = algorithm_2(x1, x2, randms.row(draws.params, i))
         np.testing.assert_allclose(mixed_labels[i], label, atol=1e-6)
         close.append(np.mean(np.abs(out[i] * 255 - image) < (1e-3 if branch == IP_RP else 1.001)))
@@ -108,9 +108,9 @@ def test_the_alternate_form_places_the_interpolation_by_coins():
     out, out_labels = jax.device_get(augment.apply_batch(draws, images, labels))
     assert len({*map(tuple, draws.params["coins"])}) == 4
     for i, j in enumerate(draws.partner):
-        draw, x1, x2 = randms.row(draws.params, i), (images[j], labels[j]), (images[i], labels[i])
-        mixed = interp(x1, x2, 1 - draw["interp"]["lam"])
-        background, patch = draw["coins"]
+        draw, x1, x2 = randms.row(draws.params, i), (images[i], labels[i]), (images[j], labels[j])
+        mixed = interp(x1, x2, draw["interp"]["lam"])
+        patch, background = draw["coins"]
         image, label = paste(mixed if patch else x1, mixed if background else x2, draw["paste"])
         np.testing.assert_allclose(out[i] * 255, image, atol=1e-3)
         np.testing.assert_allclose(out_labels[i], label, atol=1e-6)
