@@ -30,7 +30,11 @@ class SmallCNN(Network):
 
 
 def _max_pool(x: Array) -> Array:
-    """2×2, as a plain reduction: on a CPU, the gradient of `nn.max_pool` is much slower."""
-    n, height, width, channels = x.shape
-    x = jnp.pad(x, [(0, 0), (0, height % 2), (0, width % 2), (0, 0)], constant_values=-jnp.inf)
-    return x.reshape(n, -(-height // 2), 2, -(-width // 2), 2, channels).max((2, 4))
+    """2×2, as two choices: on a CPU, the gradients of `nn.max_pool` and of `max` are far slower."""
+    odd = [(0, 0), (0, x.shape[1] % 2), (0, x.shape[2] % 2), (0, 0)]
+    x = jnp.pad(x, odd, constant_values=-jnp.inf)
+    for axis in (1, 2):
+        pairs = x.reshape(*x.shape[:axis], x.shape[axis] // 2, 2, *x.shape[axis + 1 :])
+        first, second = jnp.unstack(pairs, axis=axis + 1)
+        x = jnp.where(first >= second, first, second)
+    return x

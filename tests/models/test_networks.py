@@ -1,9 +1,11 @@
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 from randms import models
+from randms.models.small_cnn import _max_pool
 
 KEY = jax.random.key(0)
 
@@ -55,7 +57,7 @@ def test_bfloat16_computes_in_it_and_keeps_float32_weights_and_logits(name):
 
 def test_a_stride_of_two_is_padded_as_in_pytorch():
     class OneConv(models.layers.Network):
-        @models.layers.nn.compact
+        @nn.compact
         def __call__(self, x):
             return models.layers.conv(x, 1, stride=2)
 
@@ -67,3 +69,12 @@ def test_a_stride_of_two_is_padded_as_in_pytorch():
 def test_an_impossible_depth_is_refused():
     with pytest.raises(ValueError, match="10, 16, 22, 28"):
         models.find("wrn_27_10")(10)
+
+
+def test_small_cnns_pooling_is_flaxs_with_its_gradient():
+    x = jax.random.normal(KEY, (2, 7, 6, 3))
+    ours, theirs = (
+        jax.jit(lambda x, pool=pool: (pool(x), jax.grad(lambda x: (pool(x) ** 2).sum())(x)))(x)
+        for pool in (_max_pool, lambda x: nn.max_pool(x, (2, 2), (2, 2), "SAME"))
+    )
+    jax.tree.map(np.testing.assert_array_equal, ours, theirs)
