@@ -50,7 +50,8 @@ def export(workdir: str | Path, out: str | Path) -> None:
             "input": "(pixels / 255 - mean) / std",
             "sha256_of_arrays": checkpoints.sha256(arrays),
         },
-        "model": trained.settings.model.model_dump(mode="json"),
+        # Less the starting weights' place, which may be a private path.
+        "model": trained.settings.model.model_dump(mode="json", exclude={"weights"}),
         "versions": {"randms": randms.__version__, "jax": jax.__version__},
     }
     out.mkdir(parents=True, exist_ok=True)
