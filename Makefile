@@ -24,5 +24,5 @@ requirements:
 .venv-dev/installed: requirements-dev.txt
 .venv/installed .venv-dev/installed:
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/python -m pip install --quiet --no-compile --requirement $^
+	$(@D)/bin/python -m pip install --quiet --requirement $^
 	touch $@

@@ -154,7 +154,7 @@ def _draw_each(parts: Sequence[Augmentation], keys: Iterable[Array], shape: Shap
 def _transform_both(transform: Transform, draws: Draw, pair: Pair) -> Pair:
     images = jnp.stack([to_uint8(example.image) for example in pair])
     # A loop, so that the transform is compiled once.
-    own, other = to_float(lax.map(lambda args: transform.apply(*args), (draws, images)))
+    own, other = lax.map(lambda args: to_float(transform.apply(*args)), (draws, images))
     return Pair(pair.own._replace(image=own), pair.other._replace(image=other))
 
 

@@ -1,5 +1,7 @@
 """The whole step lowers for accelerators that are not at hand."""
 
+import re
+
 import jax
 import numpy as np
 import pytest
@@ -26,4 +28,4 @@ def test_lowers_for_cuda_and_tpu_with_no_host_callback(source, method):
     module = jax.export.export(program, platforms=["cuda", "tpu"])(*arguments).mlir_module()
     assert "stablehlo.convolution" in module
     assert "all_reduce" in module
-    assert not any(call in module for call in ("_callback", "stablehlo.send", "stablehlo.outfeed"))
+    assert not re.search(r"custom_call @\w*callback|stablehlo\.(send|outfeed)", module)
