@@ -29,13 +29,13 @@ def blend(pair: Pair, mask: ArrayLike) -> Pair:
       pair: The two examples.
       mask: The weight of `other`: a scalar, or one a pixel (H×W). Its mean weights the label.
     """
-    mask = jnp.asarray(mask, jnp.float32)
+    mask = jnp.asarray(mask)
     if mask.shape not in ((), pair.own.image.shape[:2]):
         raise ValueError(
             f"A mask must be a scalar or have shape {pair.own.image.shape[:2]}, not {mask.shape}."
         )
     image = _lerp(pair.own.image, pair.other.image, mask[..., None] if mask.ndim else mask)
-    label = _lerp(pair.own.label, pair.other.label, mask.mean())
+    label = _lerp(pair.own.label, pair.other.label, mask.mean(dtype=jnp.float32))
     return pair._replace(own=Example(image, label))
 
 
@@ -54,4 +54,7 @@ def mask_mixer(
 
 
 def _lerp(a: Array, b: Array, weight: Array) -> Array:
+    if weight.dtype == bool:
+        return jnp.where(weight, b, a)
+    weight = weight.astype(jnp.float32)
     return (1 - weight) * a + weight * b
