@@ -14,6 +14,8 @@ MAX_DIFFERENCE = 16
 MAX_RELATIVE_DIFFERENCE = 0.12
 # More different images than this are look-alikes, as from a fixed camera, and not copies.
 MAX_VERSIONS = 8
+# Among look-alikes an exhaustive search is nearly quadratic, so past this many it is cut short.
+MAX_EXHAUSTIVE = 100_000
 
 
 def group_copies(splits: Sequence[Split]) -> list[np.ndarray]:
@@ -65,7 +67,9 @@ def _sketch(images: np.ndarray) -> np.ndarray:
 
 def _neighbours(sketches: np.ndarray) -> np.ndarray:
     """Pairs each sketch with the nearest few that are within 4 levels of it everywhere."""
-    _, nearest = spatial.KDTree(sketches).query(sketches, 4, p=np.inf, distance_upper_bound=4.5)
+    slack = 0 if len(sketches) <= MAX_EXHAUSTIVE else 3  # Still finds those within 1 level.
+    tree = spatial.KDTree(sketches)
+    _, nearest = tree.query(sketches, 4, eps=slack, p=np.inf, distance_upper_bound=4.5)
     rows, ranks = np.nonzero(nearest < len(sketches))
     pairs = np.sort(np.stack([rows, nearest[rows, ranks]], axis=1), axis=1)
     return np.unique(pairs[pairs[:, 0] != pairs[:, 1]], axis=0)
