@@ -15,14 +15,11 @@ from typing import Any
 import jax
 import numpy as np
 
+from benchmarks.instruments import training
 from randms.catalogue import METHODS
-from randms.train_lib import data
 from randms.train_lib.cache import cache_dir
-from randms.train_lib.config import load_config, override, resolve
-from randms.train_lib.training import parallel
-from randms.train_lib.training.feed import Feed
+from randms.train_lib.config import load_config, override
 from randms.train_lib.training.run import train_and_evaluate
-from randms.train_lib.training.trainer import trainer_for
 
 TURNS = 60
 
@@ -34,18 +31,11 @@ def quickstart(method: str, steps: int) -> dict[str, Any]:
 
 def stopwatch(config: dict[str, Any]) -> Callable[[], float]:
     """A function that takes the next training step and returns its seconds."""
-    settings = resolve(config)
-    dataset = data.load(**settings.data)
-    trainer = trainer_for(settings, dataset.preprocessing, len(dataset.class_names))
-    key, feed = parallel.seed_key(settings.seed), Feed(dataset.train, settings)
-    program, batches = trainer.program(trainer.phase(0), feed.resident), feed.batches(0)
-    state = parallel.replicate(trainer.init(key, trainer.pretrained()))
-    signals = np.zeros(jax.device_count(), np.int32)
+    take = training(config)
 
     def step() -> float:
-        nonlocal state
-        batch, start = next(batches), time.perf_counter()
-        state, *_ = jax.block_until_ready(program(state, key, batch, signals))
+        start = time.perf_counter()
+        take(1)
         return time.perf_counter() - start
 
     step(), step()

@@ -1,6 +1,6 @@
 """Measures the time and memory of loading a folder of photos, against their number.
 
-    python benchmarks/data_scaling.py 5000 50000
+    python -m benchmarks.data_scaling 5000 50000
 
 The photos are 320×240 JPEGs, each a different mosaic of tinted `fashion_mini` images. Every load
 runs in a new process. Memory is the most that the load added to the process's private pages, so
@@ -11,18 +11,14 @@ import argparse
 import concurrent.futures
 import multiprocessing
 import os
-import re
-import sys
 import tempfile
-import threading
 import time
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-
+from benchmarks.instruments import private_megabytes
 from randms.train_lib import data
 
 
@@ -37,25 +33,12 @@ def write_photos(folder: Path, count: int) -> None:
         Image.fromarray(mosaic).resize((320, 240), Image.Resampling.NEAREST).save(path)
 
 
-def private_megabytes() -> float:
-    kilobytes = re.findall(r"RssAnon:\s+(\d+)", Path("/proc/self/status").read_text())
-    return int(kilobytes[0]) / 1000
-
-
-def measure(folder: Path) -> tuple[float, float, float]:
-    """The seconds, CPU seconds and megabytes that loading and fingerprinting take."""
-    readings, done = [private_megabytes()], threading.Event()
-
-    def watch() -> None:
-        while not done.wait(0.01):
-            readings.append(private_megabytes())
-
-    threading.Thread(target=watch, daemon=True).start()
-    start, cpu_start = time.perf_counter(), time.process_time()
-    data.fingerprint(data.load(str(folder)))
-    done.set()
-    seconds, cpu = time.perf_counter() - start, time.process_time() - cpu_start
-    return seconds, cpu, max(readings) - readings[0]
+def measure(folder: Path) -> tuple[float, float]:
+    """The seconds and megabytes that loading and fingerprinting take."""
+    with private_megabytes() as readings:
+        start = time.perf_counter()
+        data.fingerprint(data.load(str(folder)))
+        return time.perf_counter() - start, max(readings) - readings[0]
 
 
 def main() -> None:
