@@ -1,4 +1,4 @@
-# Each target makes the environment that it needs. PYTHON=python3.12 gets the faster, newer JAX.
+# Each target makes the environment that it needs. PYTHON=python3.12 gets the newest JAX.
 PYTHON ?= python3
 
 .PHONY: quickstart test lint requirements

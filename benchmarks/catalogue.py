@@ -47,10 +47,12 @@ def main() -> None:
     parser.add_argument("methods", nargs="*", default=list(METHODS))
     parser.add_argument("--steps", type=int, default=100)
     arguments = parser.parse_args()
+    if arguments.steps < TURNS + 2:
+        parser.error(f"--steps must be at least {TURNS + 2}")
     # The methods share the programs that initialise and score.
     jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "compiled"))
 
-    basic = stopwatch(quickstart("basic", arguments.steps))
+    basic = stopwatch(quickstart("basic", 10**6))
     print("| Method | Cost | Quartiles | `basic`'s step | Accuracy |\n|---|---|---|---|---|")
     for method in arguments.methods:
         config = quickstart(method, arguments.steps)

@@ -8,5 +8,5 @@ from randms.configs import default
 def get_config() -> ConfigDict:
     config = default.get_config()
     config.model.width = 16
-    config.train.steps = 1000
+    config.train.steps = 2000
     return config

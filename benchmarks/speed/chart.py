@@ -1,6 +1,6 @@
 """Draws the `peers` section of a results file.
 
-    python -m benchmarks.speed.chart speed.jsonl docs/images/speed.png
+python -m benchmarks.speed.chart speed.jsonl docs/images/speed.png
 """
 
 import json
