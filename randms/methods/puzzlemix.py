@@ -21,7 +21,7 @@ from randms.options import require
 from randms.pixels import Shape, to_float
 from randms.sampling import below, check_alpha, symmetric_beta
 
-SHARES = np.float32([0, 0.5, 1])  # The partner's weight in a cell, by the cell's label.
+SHARES = np.array([0, 0.5, 1], np.float32)  # The partner's weight in a cell, by the cell's label.
 
 
 def puzzlemix(

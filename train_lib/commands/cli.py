@@ -76,7 +76,7 @@ def _run(argv: list[str]) -> None:
         print("\n".join(f"  {name:<10}{summary}" for name, summary in COMMANDS.items()))
         return
     command, arguments = parse(argv)
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
     _hush_orbax()
