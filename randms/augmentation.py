@@ -148,17 +148,9 @@ class Augmentation:
         axis_name: str | None,
         vectorize: bool | None,
     ) -> tuple[Array, Array]:
-        if draws.partner is None:
-            images = over_examples(self.apply, draws.params, images, vectorize=vectorize)
-            return to_float(images), labels
-
-        def mix(draw: Draw, *examples: tuple[Array, Array]) -> tuple[Array, Array]:
-            pair = Pair(*(Example(to_float(image), label) for image, label in examples))
-            image, label = self.apply(draw, pair).own
-            return jnp.clip(image, 0, 1), label
-
-        others = sharding.take((images, labels), draws.partner, axis_name)
-        return over_examples(mix, draws.params, (images, labels), others, vectorize=vectorize)
+        own = images, labels
+        other = None if draws.partner is None else sharding.take(own, draws.partner, axis_name)
+        return apply_each(self, draws.params, own, other, vectorize=vectorize)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -177,6 +169,22 @@ class Mixer(Augmentation):
 
     apply: Callable[[Draw, Pair], Pair]
     scope: Any = Scope.EITHER
+
+
+def apply_each(
+    augment: Augmentation, params: Draw, own: Any, other: Any, *, vectorize: bool | None = None
+) -> tuple[Array, Array]:
+    """Applies a draw to each of `own`'s (uint8 images, labels). A mixer's partners are `other`."""
+    if not isinstance(augment, Mixer):
+        images, labels = own
+        return to_float(over_examples(augment.apply, params, images, vectorize=vectorize)), labels
+
+    def mix(draw: Draw, *examples: tuple[Array, Array]) -> tuple[Array, Array]:
+        pair = Pair(*(Example(to_float(image), label) for image, label in examples))
+        image, label = augment.apply(draw, pair).own
+        return jnp.clip(image, 0, 1), label
+
+    return over_examples(mix, params, own, other, vectorize=vectorize)
 
 
 def check_batch(images: Array, labels: Array) -> None:

@@ -3,12 +3,10 @@
 import functools
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from randms.augmentation import Augmentation, Draw, Example, Pair, Transform, over_examples
-from randms.pixels import to_float
+from randms.augmentation import Augmentation, Example, apply_each
 
 Batch = tuple[np.ndarray, np.ndarray]  # uint8 images and their labels.
 
@@ -26,13 +24,6 @@ def sample(
 
 @functools.partial(jax.jit, static_argnames="augment")
 def _apply(key: Array, augment: Augmentation, own: Batch, other: Batch) -> Example:
-    def one(draw: Draw, *examples: tuple[Array, Array]) -> Example:
-        image, label = examples[0]
-        if isinstance(augment, Transform):
-            return Example(to_float(augment.apply(draw, image)), label)
-        mixed = augment.apply(draw, Pair(*(Example(to_float(x), y) for x, y in examples))).own
-        return mixed._replace(image=jnp.clip(mixed.image, 0, 1))
-
     size, *shape = own[0].shape
     draws = jax.vmap(lambda key: augment.draw(key, tuple(shape)))(jax.random.split(key, size))
-    return over_examples(one, draws, own, other)
+    return Example(*apply_each(augment, draws, own, other))
