@@ -78,15 +78,13 @@ def build_method(augment: Augment, preprocessing: Preprocessing) -> Augmentation
                     f"{choice.name} uses the network, so augment.then cannot chain it."
                 )
         first = combinators.chain(first, combinators.one_of(*followers))
-    if (
-        augment.per_step
-        and isinstance(first, Method)
-        and not _takes("augment", augment, "per_step")
-    ):
+    if not augment.per_step:
+        return first
+    if not isinstance(first, Method):
+        return combinators.per_step(first)
+    if not _takes("augment", augment, "per_step"):
         raise UsageError(f"{augment.name} has no per-step mode. Set augment.per_step=False.")
-    return (
-        combinators.per_step(first) if augment.per_step and not isinstance(first, Method) else first
-    )
+    return first
 
 
 def build_objective(settings: Settings) -> objectives.Objective:
