@@ -13,3 +13,10 @@ def summarise(logits: np.ndarray, labels: np.ndarray) -> dict[str, float]:
         "balanced_accuracy": float(np.mean([right[labels == c].mean() for c in np.unique(labels)])),
         "loss": float(-log_p[np.arange(len(labels)), labels].mean()),
     }
+
+
+def confusion_matrix(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Counts of images, with a row for each true class and a column for each predicted one."""
+    counts = np.zeros((logits.shape[1],) * 2, int)
+    np.add.at(counts, (labels, logits.argmax(1)), 1)
+    return counts

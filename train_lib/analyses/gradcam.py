@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from randms import measures
 from randms.pixels import to_float
-from randms.train_lib.analyses.study import Findings, Study, scored_split
+from randms.train_lib.analyses.study import Findings, Study, watched_split
 from randms.train_lib.data import Split
 from randms.train_lib.errors import UsageError
 from randms.train_lib.reports import plots
@@ -42,7 +42,7 @@ def analyze(study: Study, arguments: argparse.Namespace) -> Findings:
     values: dict[str, Any] = {row: {} for row in table.rows}
     heat = {}
     for cell in (cell for column in table.columns for cell in table.column(column)):
-        seeds = [_explain(run, scored_split(study.load(run.settings))[1]) for run in cell.runs]
+        seeds = [_explain(run, watched_split(study.load(run.settings))) for run in cell.runs]
         low, high = np.stack([seed.weights for seed in seeds], 1).astype(float)
         values[cell.row][cell.column] = {
             "lowest": low.mean(0).tolist(),
@@ -55,7 +55,7 @@ def analyze(study: Study, arguments: argparse.Namespace) -> Findings:
         if cell.column == table.columns[-1]:
             heat[cell.row] = seeds[0].heat
     dataset = study.load(table.column(table.columns[-1])[0].runs[0].settings)
-    maps = _heat_maps(scored_split(dataset)[1], dataset.class_names, heat)
+    maps = _heat_maps(watched_split(dataset), dataset.class_names, heat)
     return Findings(values, rows, [_weight_bars(table, values), maps])
 
 

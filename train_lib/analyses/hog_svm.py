@@ -25,10 +25,7 @@ def analyze(study: Study, arguments: argparse.Namespace) -> Findings:
         subsets = {repr(run.settings.data): run.settings for cell in cells for run in cell.runs}
         scores = []
         for dataset in map(study.load, subsets.values()):
-            train, split = (
-                dataset.train,
-                dataset.test or dataset.splits["validation"],
-            )  # As a run's.
+            train, split = dataset.train, dataset.splits[dataset.scored_on]
             try:
                 predicted = measures.hog_svm(train.images(), train.labels, split.images())
             except ValueError as error:

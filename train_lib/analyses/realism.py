@@ -9,7 +9,7 @@ from randms import measures
 from randms.combinators import none
 from randms.train_lib.analyses import summaries
 from randms.train_lib.analyses.options import add_count
-from randms.train_lib.analyses.study import Findings, Study, scored_split
+from randms.train_lib.analyses.study import Findings, Study, watched_split
 from randms.train_lib.reports.table import Summary
 from randms.train_lib.sweeps.points import Point
 from randms.train_lib.training.trained import load_trained
@@ -36,7 +36,7 @@ def analyze(study: Study, arguments: argparse.Namespace) -> Findings:
     for cell in table.cells.values():
         losses: dict[str, list[float]] = {name: [] for name in methods}
         for run in cell.runs:
-            model, (_, split) = load_trained(run.folder), scored_split(study.load(run.settings))
+            model, split = load_trained(run.folder), watched_split(study.load(run.settings))
             predict = functools.partial(
                 jax.jit(model.classifier.logits), jax.device_put(model.weights)
             )

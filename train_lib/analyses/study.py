@@ -107,7 +107,5 @@ class Study:
         return Table([Run(self.folder / point.name, point.settings) for point in points])
 
 
-def scored_split(dataset: data.Dataset) -> tuple[str, data.Split]:
-    """The validation images, or the test images of a config that holds none out."""
-    name = "test" if dataset.validation is None else "validation"
-    return name, dataset.splits[name]
+def watched_split(dataset: data.Dataset) -> data.Split:
+    return dataset.splits[dataset.watched_on]

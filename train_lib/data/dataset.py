@@ -73,3 +73,13 @@ class Dataset:
         """The splits that exist, by name."""
         named = {"train": self.train, "validation": self.validation, "test": self.test}
         return {name: split for name, split in named.items() if split is not None}
+
+    @property
+    def watched_on(self) -> str:
+        """The split that training and the analyses look at: validation, if there is one."""
+        return "test" if self.validation is None else "validation"
+
+    @property
+    def scored_on(self) -> str:
+        """The split of a run's final score: test, if there is one."""
+        return "validation" if self.test is None else "test"

@@ -11,9 +11,9 @@ import scipy.stats
 
 from randms.train_lib import data, folders
 from randms.train_lib.errors import UsageError
-from randms.train_lib.scores import summarise
+from randms.train_lib.scores import confusion_matrix, summarise
 from randms.train_lib.training import manifest
-from randms.train_lib.training.run import LOGITS, RESULT
+from randms.train_lib.training.run import LOGITS, RESULT, read_logits
 from randms.train_lib.training.trained import load_trained
 from randms.train_lib.training.trainer import Scorer
 
@@ -39,8 +39,7 @@ def evaluate(workdir: str | Path, source: str | Path | None = None) -> dict[str,
     if not (workdir / RESULT).exists():
         raise UsageError(f"The run in {workdir} is unfinished. Run its train command again.")
     try:
-        with np.load(workdir / LOGITS) as stored:
-            logits, labels = stored["logits"], stored["labels"]
+        logits, labels = read_logits(workdir)
     except (OSError, EOFError, ValueError, zipfile.BadZipFile) as error:
         raise UsageError(f"Cannot read {workdir / LOGITS}: {error}. Give --data.") from None
     scored_on = folders.read_json(workdir / RESULT)["scored_on"]
@@ -49,12 +48,9 @@ def evaluate(workdir: str | Path, source: str | Path | None = None) -> dict[str,
 
 def measures(logits: np.ndarray, labels: np.ndarray, names: tuple[str, ...]) -> dict[str, Any]:
     """Plain values. The confusion matrix has a row a true class, and a column a predicted one."""
-    predicted = logits.argmax(axis=1)
-    right = predicted == labels
+    right = logits.argmax(axis=1) == labels
     interval = scipy.stats.binomtest(int(right.sum()), len(right)).proportion_ci(0.95, "wilson")
     top_5 = np.argsort(-logits, axis=1, kind="stable")[:, :5]
-    confusion = np.zeros((len(names), len(names)), int)
-    np.add.at(confusion, (labels, predicted), 1)
     confidence = scipy.special.softmax(logits.astype(np.float64), axis=1).max(axis=1)
     return {
         **summarise(logits, labels),
@@ -63,7 +59,7 @@ def measures(logits: np.ndarray, labels: np.ndarray, names: tuple[str, ...]) -> 
         "calibration_error": calibration_error(confidence, right),
         "num_eval": len(labels),
         "class_names": list(names),
-        "confusion_matrix": confusion.tolist(),
+        "confusion_matrix": confusion_matrix(logits, labels).tolist(),
     }
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.special
 
 from randms.train_lib.reports.runs import Run
-from randms.train_lib.training.run import LOGITS
+from randms.train_lib.training.run import read_logits
 
 
 class Mistake(NamedTuple):
@@ -14,14 +14,6 @@ class Mistake(NamedTuple):
     true: int
     predicted: int
     probability: float  # That it gave to the wrong class.
-
-
-def confusion_matrix(run: Run) -> np.ndarray:
-    """Counts of images, with a row for each true class and a column for each predicted one."""
-    logits, labels = _scored(run)
-    counts = np.zeros((logits.shape[1],) * 2, int)
-    np.add.at(counts, (labels, logits.argmax(1)), 1)
-    return counts
 
 
 def commonest(counts: np.ndarray, most: int) -> list[tuple[int, int, int]]:
@@ -33,12 +25,7 @@ def commonest(counts: np.ndarray, most: int) -> list[tuple[int, int, int]]:
 
 def worst_mistakes(run: Run, most: int) -> list[Mistake]:
     """The wrong answers of which it was surest."""
-    logits, labels = _scored(run)
+    logits, labels = read_logits(run.folder)
     sureness, predicted = scipy.special.softmax(logits.astype(float), 1).max(1), logits.argmax(1)
     rows = [row for row in np.argsort(-sureness, kind="stable") if predicted[row] != labels[row]]
     return [Mistake(row, labels[row], predicted[row], sureness[row]) for row in rows[:most]]
-
-
-def _scored(run: Run) -> tuple[np.ndarray, np.ndarray]:
-    with np.load(run.folder / LOGITS) as scored:
-        return scored["logits"], scored["labels"]

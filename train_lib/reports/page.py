@@ -16,7 +16,9 @@ from randms.train_lib.errors import RandmsError
 from randms.train_lib.reports import confusion, galleries, labels, plots
 from randms.train_lib.reports.runs import Run
 from randms.train_lib.reports.table import Table
+from randms.train_lib.scores import confusion_matrix
 from randms.train_lib.sweeps import ranking
+from randms.train_lib.training.run import read_logits
 
 logger = logging.getLogger(__name__)
 
@@ -76,7 +78,7 @@ def _comparison(folder: Path, runs: Sequence[Run]) -> dict[str, Any] | None:
 
 
 def _confusion(run: Run) -> dict[str, Any]:
-    counts, picture = confusion.confusion_matrix(run), None
+    counts, picture = confusion_matrix(*read_logits(run.folder)), None
     shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
     if len(counts) > MOST_CLASSES_NAMED:
         axes = (figure := Figure((6.5, 5.5), layout="constrained")).add_subplot()

@@ -8,7 +8,7 @@ import numpy as np
 
 from randms.train_lib.sweeps.paired import leads
 from randms.train_lib.sweeps.points import Point
-from randms.train_lib.training.run import LOGITS, RESULT
+from randms.train_lib.training.run import RESULT, read_logits
 
 FILE = "compare.json"
 
@@ -68,5 +68,5 @@ def rows(ranking: Sequence[Entry]) -> list[list[str]]:
 
 
 def _right(run: Path) -> np.ndarray:
-    with np.load(run / LOGITS) as scored:
-        return scored["logits"].argmax(1) == scored["labels"]
+    logits, labels = read_logits(run)
+    return logits.argmax(1) == labels

@@ -44,13 +44,19 @@ def train_and_evaluate(config: Config, workdir: str | Path) -> dict[str, Any]:
         return _conclude(trainer, settings, dataset, workdir, state, tally)
 
 
+def read_logits(workdir: Path) -> tuple[np.ndarray, np.ndarray]:
+    """A complete run's logits on its scored split, and the labels."""
+    with np.load(workdir / LOGITS) as stored:
+        return stored["logits"], stored["labels"]
+
+
 def _train(
     trainer: Trainer, settings: Settings, dataset: data.Dataset, workdir: Path
 ) -> tuple[State, loop.Tally]:
     train, key = settings.train, parallel.seed_key(settings.seed)
     store = checkpoints.Checkpoints(workdir / "checkpoints")
     state, tally = loop.restore(trainer, key, store)
-    watched, rate = "test" if dataset.validation is None else "validation", schedule(train)
+    watched, rate = dataset.watched_on, schedule(train)
     logger.info(
         "Training %s with %s and the %s objective, on %d %s device(s), in %s.",
         *(settings.model.name, settings.augment.name, settings.objective.name),
@@ -87,14 +93,13 @@ def _conclude(
     tally: loop.Tally,
 ) -> dict[str, Any]:
     """Scores the averaged weights. `result.json` comes last, since it marks the run complete."""
-    scored_on = "validation" if dataset.test is None else "test"
-    split = dataset.splits[scored_on]
+    split = dataset.splits[dataset.scored_on]
     logits = trainer.score(state.average, split, settings.train.batch_size)
     if not np.isfinite(logits).all():
         raise loop.Diverged("A prediction", tally.step - 1)
     result = {
         **summarise(logits, split.labels),
-        "scored_on": scored_on,
+        "scored_on": dataset.scored_on,
         "num_train": len(dataset.train),
         "num_eval": len(split),
         "class_names": list(dataset.class_names),
