@@ -9,12 +9,14 @@ import flax.linen as nn
 from randms.models.pretrained import PretrainedResNet18, PretrainedResNet50
 from randms.models.resnet import PreActResNet18, ResNet18
 from randms.models.small_cnn import SmallCNN
+from randms.models.wavelet_cnn import WaveletCNN
 from randms.models.wide_resnet import WideResNet
 
 Factory = Callable[..., nn.Module]
 
 # D and K stand for a depth and a width.
 MODELS: dict[str, Factory] = {
+    "wavelet_cnn": WaveletCNN,
     "small_cnn": SmallCNN,
     "resnet18": ResNet18,
     "preact_resnet18": PreActResNet18,

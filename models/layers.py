@@ -1,7 +1,8 @@
 """What the networks share.
 
 A network maps standardised NHWC images to float32 logits, as `network(images, train=, tap=)`.
-Between its stages it calls `tap(site, activations)` and goes on with the result.
+Between its stages it calls `tap(site, activations)` and goes on with the result. In training,
+an ensemble gives logits of the shape (batch, members, classes), and each member has its own loss.
 """
 
 import functools
@@ -61,3 +62,14 @@ def conv(x: Array, features: int, size: int = 3, stride: int = 1, *, bias: bool 
         kernel_init=nn.initializers.variance_scaling(2, "fan_out", "normal"),
         bias_init=lambda *args: uniform(*args) - bound,
     )(x)
+
+
+def max_pool(x: Array) -> Array:
+    """2×2, as two choices: on a CPU, the gradients of `nn.max_pool` and of `max` are far slower."""
+    odd = [(0, 0), (0, x.shape[1] % 2), (0, x.shape[2] % 2), (0, 0)]
+    x = jnp.pad(x, odd, constant_values=-jnp.inf)
+    for axis in (1, 2):
+        pairs = x.reshape(*x.shape[:axis], x.shape[axis] // 2, 2, *x.shape[axis + 1 :])
+        first, second = jnp.unstack(pairs, axis=axis + 1)
+        x = jnp.where(first >= second, first, second)
+    return x
