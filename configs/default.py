@@ -35,6 +35,7 @@ def get_config() -> ConfigDict:
     config.train.steps = 3000
     config.train.batch_size = 64
     config.train.sampling = "epochs"
+    config.train.optimizer = "sgd"
     config.train.learning_rate = 0.08
     config.train.schedule = "cosine"
     config.train.warmup = 0.05

@@ -16,7 +16,7 @@ Tap = Callable[[str, Array], Array]
 
 
 class Forward(NamedTuple):
-    logits: Array  # float32.
+    logits: Array  # float32. From an ensemble's `train`, (batch, members, classes).
     activations: Mapping[str, Array]  # By site, in the network's order, after the tap.
 
 

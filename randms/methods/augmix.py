@@ -63,7 +63,7 @@ def augmix(
         draws = jax.vmap(draw)(jax.random.split(key))
         views, _ = lax.map(lambda drawn: view.apply_batch(drawn, images, labels), draws)
         logits = network.train(jnp.concatenate([to_float(images), *views])).logits
-        logits = logits.reshape(3, len(images), -1)
+        logits = logits.reshape(3, len(images), *logits.shape[1:])
         loss = consistency * jensen_shannon(logits).mean()
         return Prediction(logits[0], labels, loss, draws=row(draws.params, -1))
 

@@ -1,6 +1,6 @@
 import pytest
 
-from randms.train_lib.config import load_config, override, parse_overrides, resolve
+from randms.train_lib.config import files, load_config, override, parse_overrides, resolve
 
 
 def settings(*arguments, config=None):
@@ -46,3 +46,11 @@ def test_a_method_brings_its_own_defaults_and_keeps_the_common_fields():
 def test_resolved_settings_resolve_to_themselves(section):
     once = settings("--config.objective.name=wemix", "--config.model.name=wrn_16_2")
     assert getattr(resolve(once.model_dump(mode="json")), section) == getattr(once, section)
+
+
+def test_text_after_a_colon_goes_to_get_config(tmp_path):
+    path = tmp_path / "a:b" / "mine.py"
+    path.parent.mkdir()
+    path.write_text("def get_config(steps='5'): return {'train': {'steps': int(steps)}}")
+    assert [load_config(name).train.steps for name in (f"{path}", f"{path}:7")] == [5, 7]
+    assert files.stem(f"{path}:7") == "mine-7"

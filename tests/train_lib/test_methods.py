@@ -145,7 +145,20 @@ def test_a_method_resumes_exactly_and_trains_alike_on_one_device(name, config, t
 )
 def test_a_step_keeps_the_states_shapes_and_types(name, model, dtype, objective, config):
     changes = {"model.name": model, "model.dtype": dtype, "objective.name": objective}
-    settings, dataset = load(config({"name": name}, **changes))
+    check_step(config({"name": name}, **changes))
+
+
+@pytest.mark.parametrize(
+    "name", ["augmix", "manifold_mixup", "moex", "puzzlemix", "automix", "ctaugment"]
+)
+def test_an_ensemble_takes_each_method_that_uses_the_network(name, config):
+    model = {"model.name": "wavelet_cnn", "model.members": 2, "model.dtype": "bfloat16"}
+    more = {"objective.name": "mixloss", "train.optimizer": "muon"}
+    check_step(config({"name": name}, **model, **more))
+
+
+def check_step(config):
+    settings, dataset = load(config)
     recipe = build_recipe(settings, dataset.preprocessing, 3)
     key, batch = jax.random.key(0), Feed(dataset.train, settings).read(0)
     state = jax.eval_shape(functools.partial(init_state, recipe=recipe), key)

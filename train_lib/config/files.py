@@ -4,6 +4,7 @@ import ast
 import copy
 import importlib
 import pkgutil
+import re
 import runpy
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -28,6 +29,7 @@ def shipped() -> dict[str, str]:
 
 def namespace(name: str) -> dict[str, Any]:
     """What a shipped config, or a config file, defines."""
+    name, *_ = _split(name)
     if name in shipped():
         return vars(importlib.import_module(f"{configs.__name__}.{name}"))
     if not name.endswith(".py"):
@@ -41,15 +43,25 @@ def namespace(name: str) -> dict[str, Any]:
 
 
 def load_config(name: str) -> ConfigDict:
-    """The shipped config of this name, or the one in this file."""
+    """The shipped config of this name, or the one in this file.
+
+    As in ml-collections, `name:text` calls `get_config(text)`.
+    """
+    _, *arguments = _split(name)
     get_config = namespace(name).get("get_config")
     try:
-        config = get_config() if get_config else None
+        config = get_config(*arguments) if get_config else None
     except Exception as error:
         raise UsageError(f"The config {name} failed: {type(error).__name__}: {error}") from error
     if not isinstance(config, ConfigDict | Mapping):
         raise UsageError(f"The config {name} must define get_config(), returning a ConfigDict.")
     return ConfigDict(config)
+
+
+def stem(name: str) -> str:
+    """A config's name as part of a folder's."""
+    path, *arguments = _split(name)
+    return "-".join([Path(path).stem, *arguments])
 
 
 def override(config: Config, changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -90,6 +102,11 @@ def parse_overrides(arguments: Iterable[str]) -> dict[str, Any]:
             raise UsageError(f"--config.{path} needs a value, as in --config.{path}=value.")
         changes[path] = text if path.endswith((".source", ".name")) else _parse_value(text)
     return changes
+
+
+def _split(name: str) -> list[str]:
+    """The config, and its argument if it has one."""
+    return re.split(r":(?=\w+$)", name)
 
 
 def _parse_value(text: str) -> Any:

@@ -1,4 +1,7 @@
-"""A config once it is checked and complete. `configs/default.py` holds the default values."""
+"""A config once it is checked and complete. `configs/default.py` holds the default values.
+
+A field has a default here only if stored runs may lack it. That value is what those runs did.
+"""
 
 from typing import Annotated, Any, Literal
 
@@ -54,8 +57,9 @@ class Train(Section):
     steps: Annotated[int, Field(gt=0, lt=2**31)]
     batch_size: PositiveInt
     sampling: Literal["epochs", "replacement"]
+    optimizer: Literal["sgd", "muon"] = "sgd"
     learning_rate: pydantic.PositiveFloat
-    schedule: Literal["cosine", "randmsaugment", "wemix"]
+    schedule: Literal["cosine", "linear", "randmsaugment", "wemix"]
     warmup: BelowOne
     momentum: BelowOne
     weight_decay: pydantic.NonNegativeFloat

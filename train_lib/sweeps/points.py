@@ -1,7 +1,6 @@
 """From a config's sweep, and the user's changes to it, to the list of runs."""
 
 import dataclasses
-import hashlib
 import inspect
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -47,8 +46,7 @@ class Point:
     @property
     def family(self) -> str:
         """What the points that differ only by seed have in common."""
-        unseeded = {**manifest.deciding_settings(self.settings), "seed": None}
-        return hashlib.sha256(repr(sorted(unseeded.items())).encode()).hexdigest()
+        return manifest.digest(self.settings, seed=None)
 
 
 class _Waiting(Exception):

@@ -99,7 +99,9 @@ class StepNetwork:
     ) -> Forward:
         params = lax.stop_gradient(self.params) if params is None else params
         key = jax.random.fold_in(self.key, self.images_seen + 1) if train else None
-        return self._run({**self.weights, "params": params}, images, len(images), key, tap)[0]
+        forward, _ = self._run({**self.weights, "params": params}, images, len(images), key, tap)
+        is_ensemble = forward.logits.ndim == 3
+        return forward._replace(logits=forward.logits.mean(1)) if is_ensemble else forward
 
     def _run(
         self, weights: Weights, images: Array, size: int, key: Array | None, tap: Tap | None

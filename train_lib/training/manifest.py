@@ -1,6 +1,7 @@
 """`config.json`: what a run was made from, and whether a later command means the same run."""
 
 import dataclasses
+import hashlib
 import importlib.metadata
 import json
 import logging
@@ -46,7 +47,7 @@ def read(workdir: Path) -> Manifest:
     stored = folders.read_json(workdir / FILE)
     check_version(stored.get("format_version"), workdir)
     return Manifest(
-        Settings.model_validate({name: stored[name] for name in Settings.model_fields}),
+        _settings(stored),
         tuple(stored["dataset"]["class_names"]),
         pydantic.TypeAdapter(data.Preprocessing).validate_python(
             stored["dataset"]["preprocessing"]
@@ -72,7 +73,7 @@ def write_or_check(workdir: Path, settings: Settings, dataset: data.Dataset) -> 
     check_version(stored.get("format_version"), workdir)
     # The data is judged by its content, so it may move or be described in another way.
     free = FREE if stored["dataset"] != now["dataset"] else (*FREE, "data.")
-    before = {name: stored[name] for name in now}
+    before = {**_settings(stored).model_dump(mode="json"), "dataset": stored["dataset"]}
     if changes := [c for c in _differences(before, now) if not c.startswith(free)]:
         raise UsageError(
             f"{workdir} holds a run with other settings or data:\n  " + "\n  ".join(changes)
@@ -88,6 +89,16 @@ def deciding_settings(settings: Settings) -> dict[str, Any]:
     return {k: v for k, v in _flatten(settings.model_dump(mode="json")) if k not in FREE}
 
 
+def digest(settings: Settings, **instead: Any) -> str:
+    """Of the deciding settings, with some replaced. It names folders, so it must never change.
+
+    A field that stored runs may lack counts only when it differs from what those runs did.
+    """
+    fields = _flatten(settings.model_dump(mode="json", exclude_defaults=True))
+    deciding = {k: v for k, v in fields if k not in FREE} | instead
+    return hashlib.sha256(repr(sorted(deciding.items())).encode()).hexdigest()
+
+
 def environment() -> dict[str, Any]:
     versions = {name: importlib.metadata.version(name) for name in PACKAGES}
     return {
@@ -98,6 +109,10 @@ def environment() -> dict[str, Any]:
             "hosts": jax.process_count(),
         },
     }
+
+
+def _settings(stored: Mapping[str, Any]) -> Settings:
+    return Settings.model_validate({name: stored[name] for name in Settings.model_fields})
 
 
 def _differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[str]:

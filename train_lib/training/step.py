@@ -163,6 +163,8 @@ def _score(
 
 
 def _weighted(term: Term, logits: Array, labels: Array) -> Array:
+    if logits.ndim == 3:  # An ensemble's members each answer for themselves.
+        labels = jnp.broadcast_to(labels[:, None], logits.shape)
     return term.weight * term.loss(logits, labels).mean()
 
 

@@ -1,4 +1,4 @@
-"""`format_1/` is a run folder as the first release wrote it. Never regenerate it."""
+"""`format_N/` is a run folder as version N was first written. Never regenerate one."""
 
 import shutil
 from pathlib import Path
@@ -7,15 +7,20 @@ import numpy as np
 import pytest
 
 from randms.train_lib import data, folders
+from randms.train_lib.config import load_config, resolve
+from randms.train_lib.sweeps import running
+from randms.train_lib.sweeps.points import Point
 from randms.train_lib.training import manifest, metrics_log
+from randms.train_lib.training.formats import FORMAT_VERSION
 from randms.train_lib.training.run import train_and_evaluate
 from randms.train_lib.training.trained import load_trained
 from randms.train_lib.training.trainer import Scorer
 
 
-@pytest.fixture
-def run(tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(Path(__file__).with_name("format_1"), tmp_path / "copy"))
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def run(request, tmp_path, monkeypatch):
+    stored = Path(__file__).with_name(f"format_{request.param}")
+    monkeypatch.chdir(shutil.copytree(stored, tmp_path / "copy"))
     return Path("run")
 
 
@@ -34,3 +39,19 @@ def test_it_goes_on_from_a_checkpoint_to_the_same_end(run):
     train_and_evaluate(config, run)
     assert metrics_log.read(run) == [pytest.approx(line, rel=1e-3) for line in lines]
     assert not list(run.glob("checkpoints/*damaged*"))
+
+
+def test_settings_keep_the_folder_names_that_version_1_gave_them():
+    paper = load_config("randmsaugment_table4")
+    assert Point.of(paper, {}).name == "randmsaugment-e0c4feff-seed0"
+    assert manifest.digest(resolve(load_config("default"))).startswith("966adb")
+    assert Point.of(paper, {"train.optimizer": "muon"}).name != Point.of(paper, {}).name
+
+
+def test_a_sweeps_plan_of_version_1_is_one_of_sgd(tmp_path):
+    point = Point.of(load_config("default"), {})
+    running.write_plan(tmp_path, [point])
+    plan = folders.read_json(tmp_path / running.FILE) | {"format_version": 1}
+    del plan["points"][point.name]["train"]["optimizer"]
+    folders.write_json(tmp_path / running.FILE, plan)
+    assert running.read_plan(tmp_path)[point.name].train == point.settings.train

@@ -21,6 +21,11 @@ def test_cosine_after_a_linear_warm_up():
     np.testing.assert_allclose(found[10:], 1 + np.cos(np.pi * np.arange(90) / 90), atol=1e-6)
 
 
+def test_linear_fall():
+    found = rates(train(steps=8, schedule="linear", learning_rate=2.0))
+    np.testing.assert_allclose(found, [2, 1.75, 1.5, 1.25, 1, 0.75, 0.5, 0.25])
+
+
 def test_randmsaugments_staircase():
     found = rates(train(steps=55, schedule="randmsaugment", learning_rate=0.03))
     np.testing.assert_allclose(found, 0.03 * 0.3 ** (10 * np.arange(55) // 55), rtol=1e-5)
@@ -44,6 +49,33 @@ def test_sgd_is_pytorchs_and_decays_kernels_only():
             velocity = 0.9 * velocity + g
             expected[name] = [weight - 0.1 * (g + 0.9 * velocity), velocity]
             np.testing.assert_allclose(params[name], expected[name][0], rtol=1e-6)
+
+
+def first_muon_update(params, grads):
+    settings = train(optimizer="muon", schedule="wemix", learning_rate=0.1, weight_decay=0.5)
+    optimizer = optimizers.optimizer(settings)
+    return optimizer.update(grads, optimizer.init(params), params)[0]
+
+
+@pytest.mark.parametrize("shape", [(3, 3, 2, 5), (1, 1, 3, 7)])
+def test_muon_moves_a_kernels_singular_values_towards_one_and_keeps_its_vectors(shape):
+    kernel, gradient = np.random.default_rng(0).normal(size=(2, *shape)).astype(np.float32)
+    u, s, v = np.linalg.svd(gradient.reshape(-1, shape[-1]), full_matrices=False)
+    s /= np.linalg.norm(s)
+    for _ in range(3):
+        s = 3.4445 * s - 4.775 * s**3 + 2.0315 * s**5
+    expected = -0.1 * (((u * s) @ v).reshape(shape) + 0.5 * kernel)
+    update = first_muon_update({"kernel": kernel}, {"kernel": gradient})
+    np.testing.assert_allclose(update["kernel"], expected, atol=1e-5)
+
+
+def test_beside_muon_the_step_ignores_the_gradients_size_and_only_the_head_decays():
+    params = {"head": jnp.ones((1, 2)), "bias": jnp.ones(2)}
+    gradient = jnp.array([1e-3, -40.0])
+    update = first_muon_update(params, {"head": gradient[None], "bias": gradient})
+    nesterov = 0.9 * 0.1 / (1 - 0.9**2) + 1
+    np.testing.assert_allclose(update["bias"], [-0.1 * nesterov, 0.1 * nesterov], rtol=1e-4)
+    np.testing.assert_allclose(update["head"][0], update["bias"] - 0.1 * 0.5, rtol=1e-5)
 
 
 @pytest.mark.parametrize("steps", [1, 50])

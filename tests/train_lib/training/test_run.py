@@ -152,9 +152,9 @@ def test_a_folder_of_other_files_is_left_alone(source, tmp_path, name):
 @pytest.mark.parametrize("file", ["config.json", "checkpoints/12/record.json"])
 def test_a_later_format_is_refused_and_not_taken_for_damage(source, unfinished, file):
     folders.write_json(
-        unfinished / file, folders.read_json(unfinished / file) | {"format_version": 2}
+        unfinished / file, folders.read_json(unfinished / file) | {"format_version": 99}
     )
-    with pytest.raises(UsageError, match="format version 2"):
+    with pytest.raises(UsageError, match="format version 99"):
         train_and_evaluate(tiny.config(source, **WEMIX), unfinished)
     assert (unfinished / "checkpoints" / "12").is_dir()
 

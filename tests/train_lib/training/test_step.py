@@ -83,6 +83,17 @@ def test_a_clean_phase_is_exactly_the_step_of_basic(source, basic, objective, st
     assert checkpoints.sha256(ours) == checkpoints.sha256(theirs)
 
 
+def test_each_member_of_an_ensemble_has_its_own_loss(source):
+    rig = Rig(source, model__name="wavelet_cnn", model__width=2, model__members=3)
+    state, classifier = rig.start(), rig.trainer.recipe.classifier
+    seen = rig.run(inspect_step, state)
+    apply = functools.partial(classifier.apply, state.weights, key=KEY)
+    logits = np.asarray(jax.jit(jax.vmap(apply, axis_name=parallel.AXIS))(seen.images[None])[0][0])
+    expected = np.mean([cross_entropy(logits[:, member], seen.targets) for member in range(3)])
+    np.testing.assert_allclose(rig.run(train_step, state)[1].loss, expected, rtol=1e-4)
+    assert expected > 1.01 * cross_entropy(logits.mean(1), seen.targets)
+
+
 def test_one_two_and_four_devices_train_alike(source):
     rig = Rig(
         source,
