@@ -83,6 +83,8 @@ def _record(table: Table, cell: Cell) -> dict[str, Any]:
         "best_of_last_20_snapshots": snapshot and snapshot.mean,
         "best_of_last_20_snapshots_spread": snapshot and snapshot.spread,
         "paper": cell.paper,
+        "flops": cell.mean("flops"),
+        "seconds": cell.mean("seconds"),
     }
 
 

@@ -103,6 +103,25 @@ def learning_curves(table: Table, metrics: Sequence[str]) -> Figure | None:
     return figure
 
 
+def accuracy_by_row(table: Table) -> Figure | None:
+    """For a table of one column: each run as a dot, and each row's mean as a stroke."""
+    cells = [cell for cell in table.cells.values() if cell.complete]
+    if len(table.columns) > 1 or len(cells) < 2:
+        return None
+    width = 4.5 + 0.065 * max(len(cell.row) for cell in cells)
+    figure = Figure((width, 0.9 + 0.26 * len(cells)), layout="constrained")
+    axes = figure.add_subplot()
+    for y, cell in enumerate(cells):
+        scores = [100 * run.result["accuracy"] for run in cell.complete]
+        axes.plot(scores, [y] * len(scores), "o", color="#7aa6d2", markersize=5, alpha=0.8)
+        axes.plot(np.mean(scores), y, "|", color="black", markersize=11)
+    axes.set_yticks(range(len(cells)), [cell.row for cell in cells])
+    axes.set(title=table.columns[0], ylim=(len(cells) - 0.4, -0.6))
+    axes.set_xlabel("accuracy (%): a dot for each run, and their mean")
+    axes.grid()
+    return figure
+
+
 def accuracy_by_size(table: Table) -> Figure | None:
     """A panel for each data set and scored split that has several sizes."""
     series: dict[str, dict[str, dict[float, Summary]]] = {}

@@ -68,6 +68,11 @@ class Cell:
         plain = settings.objective.name == "plain" and not settings.objective.clean_first
         return plain and settings.augment.name not in PROPOSED
 
+    def mean(self, field: str) -> float | None:
+        """Of a number in its complete runs' `result.json`."""
+        values = [run.result[field] for run in self.complete]
+        return float(np.mean(values)) if values else None
+
     def curve(self, metric: str) -> tuple[list[int], np.ndarray]:
         """The steps that its complete runs, or else its started ones, share; and a row a run."""
         curves = [curve for run in self.complete or self.runs if (curve := run.curve(metric))]

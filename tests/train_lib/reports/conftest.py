@@ -32,7 +32,8 @@ def made_up_sweep(tmp_path):
             (run / "metrics.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
             result = {"accuracy": accuracy, "scored_on": split, "class_names": ["a", "b"]}
             size = 2 * (point.settings.data["per_class"] or 25)
-            folders.write_json(run / "result.json", {**result, "num_train": size})
+            cost = {"flops": 10**9 * point.settings.train.steps, "seconds": 7 + point.settings.seed}
+            folders.write_json(run / "result.json", {**result, **cost, "num_train": size})
         return folder
 
     return write

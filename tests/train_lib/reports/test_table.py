@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 
 from randms.train_lib.config import files
 from randms.train_lib.errors import UsageError
-from randms.train_lib.reports import formats
+from randms.train_lib.reports import formats, plots
 from randms.train_lib.reports.report import write_report
 from randms.train_lib.reports.runs import read_runs
 from randms.train_lib.reports.table import Table
@@ -44,6 +44,16 @@ def test_means_spreads_gains_and_missing_runs(made_up_sweep):
     lines = list(csv.DictReader(io.StringIO(formats.long_csv(Table(read_runs(folder))))))
     picked = [[line[k] for k in ("accuracy", "seeds", "gain_over_best_baseline")] for line in lines]
     assert (picked[2], picked[4]) == (["30.0", "2", "5.0"], ["", "0", ""])
+    costs = [(line["flops"], line["seconds"]) for line in lines]
+    assert (costs[0], costs[4]) == (("3000000000000.0", "8.0"), ("", ""))
+
+
+def test_one_column_is_drawn_as_a_dot_for_each_run_and_their_mean(made_up_sweep):
+    runs = cells("basic", 4, 0.1, 0.4) + cells("cutmix", 4, None) + cells("mixup", 4, 0.5, None)
+    (axes,) = plots.accuracy_by_row(Table(read_runs(made_up_sweep(runs)))).axes
+    assert [label.get_text() for label in axes.get_yticklabels()] == ["basic", "mixup"]
+    drawn = [line.get_xydata().tolist() for line in axes.lines]
+    assert drawn == [[[10, 0], [40, 0]], [[25, 0]], [[50, 1]], [[50, 1]]]
 
 
 def test_runs_share_a_cell_only_if_they_differ_by_seed_alone(made_up_sweep):
