@@ -37,7 +37,7 @@ def start(method: str, objective: str, workdir: Path) -> subprocess.Popen:
         "train.checkpoint_every": 10,
     }
     flags = [f"--config.{name}={value}" for name, value in fields.items()]
-    command = [sys.executable, MAIN, f"--workdir={workdir}", *flags]
+    command = [sys.executable, MAIN, "--config=default", f"--workdir={workdir}", *flags]
     return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
 

@@ -2,11 +2,10 @@
 
 from ml_collections import ConfigDict
 
-from randms.configs import default
+from randms.configs import own_data
 
 
 def get_config() -> ConfigDict:
-    config = default.get_config()
-    config.model.width = 16
+    config = own_data.get_config()
     config.train.steps = 1500  # `compare` takes fewer on large images, to stay within its budget.
     return config

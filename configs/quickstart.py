@@ -2,11 +2,11 @@
 
 from ml_collections import ConfigDict
 
-from randms.configs import default
+from randms.configs import default, fast
 
 
 def get_config() -> ConfigDict:
     config = default.get_config()
     config.model.width = 16
-    config.train.steps = 2000
+    config.train.update(steps=2000, **fast.MUON)
     return config

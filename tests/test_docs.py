@@ -7,9 +7,9 @@ import types
 
 import pytest
 
+from randms.train_lib.commands.arguments import config_from
 from randms.train_lib.commands.cli import parse
-from randms.train_lib.config import load_config, override, resolve
-from randms.train_lib.config.files import shipped
+from randms.train_lib.config import resolve
 from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -33,8 +33,8 @@ def test_commands_are_understood(page):
         if call := re.search(r"(?:^|\s)(?:randms|python main\.py) ([^|>]*)", line):
             _, arguments = parse(shlex.split(re.sub(r"\$\w+", "0", call[1]), comments=True))
             users_own = any(":" in str(value) for value in arguments.overrides.values())
-            if getattr(arguments, "config", None) in shipped() and not users_own:
-                resolve(override(load_config(arguments.config), arguments.overrides))
+            if "config" in arguments and not users_own:
+                resolve(config_from(arguments))
 
 
 def test_links_lead_somewhere(page):

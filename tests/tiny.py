@@ -56,7 +56,8 @@ def config(source, **more):
 
 
 def flags(source, **more):
-    return [f"--config.{name}={value}" for name, value in changes(source, **more).items()]
+    fields = (f"--config.{name}={value}" for name, value in changes(source, **more).items())
+    return ["--config=default", *fields]
 
 
 def launch(*arguments, devices=1, **options):

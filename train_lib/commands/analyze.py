@@ -7,6 +7,7 @@ from pathlib import Path
 from randms.train_lib import folders
 from randms.train_lib.analyses import bias, convergence, diversity, gradcam, hog_svm, realism, tsne
 from randms.train_lib.analyses.study import Study
+from randms.train_lib.commands.arguments import USUAL, add_config, config_name
 from randms.train_lib.commands.sweep_arguments import add_grid, grid_from
 from randms.train_lib.config import files, resolve
 from randms.train_lib.errors import UsageError
@@ -30,11 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         own = names.add_parser(
             name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
         )
-        own.add_argument(
-            "--config",
-            help="a shipped config or a .py file (default: that of the run in the workdir, or else "
-            "quickstart); --config.a.b=value overrides a field",
-        )
+        add_config(own, default=f"that of the run in the workdir, or else {USUAL}")
         own.add_argument(
             "--workdir", type=Path, default=Path("runs/analyses"), help="default: %(default)s"
         )
@@ -80,8 +77,8 @@ def _study(arguments: argparse.Namespace) -> Study:
             return Study([Point({}, run.settings)], folder, given=run)
         config, get_sweep = run.settings.model_dump(), None
     else:
-        config = files.load_config(arguments.config or "quickstart")
-        get_sweep = files.namespace(arguments.config or "quickstart").get("get_sweep")
+        config = files.load_config(config_name(arguments))
+        get_sweep = files.namespace(config_name(arguments)).get("get_sweep")
 
     def the_papers_methods() -> list[dict[str, str]]:
         names = (*METHODS, resolve(config).augment.name)

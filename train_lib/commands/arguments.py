@@ -5,15 +5,23 @@ from typing import Any
 
 from randms.train_lib.config import load_config, override
 
+USUAL = "quickstart, or own_data if you set data.source"
 
-def add_config(parser: argparse.ArgumentParser, default: str = "quickstart") -> None:
+
+def add_config(parser: argparse.ArgumentParser, default: str = USUAL) -> None:
+    """`default` is for the help; see `config_name`."""
     parser.add_argument(
         "--config",
-        default=default,
-        help="a shipped config or a .py file (default: %(default)s); "
+        help=f"a shipped config or a .py file (default: {default}); "
         "--config.a.b=value overrides a field",
     )
 
 
+def config_name(arguments: argparse.Namespace) -> str:
+    return arguments.config or (
+        "own_data" if "data.source" in arguments.overrides else "quickstart"
+    )
+
+
 def config_from(arguments: argparse.Namespace) -> dict[str, Any]:
-    return override(load_config(arguments.config), arguments.overrides)
+    return override(load_config(config_name(arguments)), arguments.overrides)

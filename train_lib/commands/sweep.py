@@ -4,7 +4,7 @@ import argparse
 import logging
 from pathlib import Path
 
-from randms.train_lib.commands.arguments import add_config
+from randms.train_lib.commands.arguments import add_config, config_name
 from randms.train_lib.commands.sweep_arguments import add_grid, add_no_images, grid_from
 from randms.train_lib.config import files
 from randms.train_lib.errors import UsageError
@@ -31,15 +31,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    get_sweep = files.namespace(arguments.config).get("get_sweep")
+    name = config_name(arguments)
+    get_sweep = files.namespace(name).get("get_sweep")
     if not get_sweep and not arguments.grid:
         raise UsageError(
-            f"The config {arguments.config} has no get_sweep(). Add one, or give values to try, "
+            f"The config {name} has no get_sweep(). Add one, or give values to try, "
             "as in --grid augment.name=mixup,randmsaugment --grid seed=0,1,2."
         )
-    config = files.load_config(arguments.config)
+    config = files.load_config(name)
     sweep = Sweep(config, get_sweep or (lambda: [{}]), grid_from(arguments))
-    workdir = arguments.workdir or Path("runs", f"{Path(arguments.config).stem}-sweep")
+    workdir = arguments.workdir or Path("runs", f"{files.stem(name)}-sweep")
     if arguments.list:
         _list(sweep, workdir)
     elif arguments.index is not None:

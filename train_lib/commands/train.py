@@ -1,12 +1,11 @@
 """`randms train`."""
 
 import argparse
-import hashlib
 import logging
 from pathlib import Path
 
-from randms.train_lib.commands.arguments import add_config, config_from
-from randms.train_lib.config import Settings, resolve
+from randms.train_lib.commands.arguments import add_config, config_from, config_name
+from randms.train_lib.config import Settings, files, resolve
 from randms.train_lib.training import manifest, parallel
 from randms.train_lib.training.run import train_and_evaluate
 
@@ -33,7 +32,7 @@ def run(arguments: argparse.Namespace) -> None:
         logging.getLogger("randms").setLevel(logging.ERROR)
 
     config = config_from(arguments)
-    workdir = arguments.workdir or _default_workdir(arguments.config, resolve(config))
+    workdir = arguments.workdir or _default_workdir(config_name(arguments), resolve(config))
     result = train_and_evaluate(config, workdir)
     if parallel.is_first_host():
         print(
@@ -45,5 +44,4 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _default_workdir(config: str, settings: Settings) -> Path:
     """The same for the same run, so that repeating a command goes on with it."""
-    digest = hashlib.sha256(repr(sorted(manifest.deciding_settings(settings).items())).encode())
-    return Path("runs", f"{Path(config).stem}-{digest.hexdigest()[:6]}")
+    return Path("runs", f"{files.stem(config)}-{manifest.digest(settings)[:6]}")

@@ -1,0 +1,12 @@
+"""What a `data.source` gets without a `--config`: `fast`'s network and optimiser, small."""
+
+from ml_collections import ConfigDict
+
+from randms.configs import default, fast
+
+
+def get_config() -> ConfigDict:
+    config = default.get_config()
+    config.model.update(name="wavelet_cnn", width=32)
+    config.train.update(steps=2000, **fast.MUON)
+    return config
