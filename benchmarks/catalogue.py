@@ -1,4 +1,4 @@
-"""Trains the quick start with each method, and times its step against `basic`'s.
+"""Trains a narrow `small_cnn` with each method, and times its step against `basic`'s.
 
     python -m benchmarks.catalogue [--steps=100] [METHOD ...]
 
@@ -24,9 +24,9 @@ from randms.train_lib.training.run import train_and_evaluate
 TURNS = 60
 
 
-def quickstart(method: str, steps: int) -> dict[str, Any]:
+def narrow(method: str, steps: int) -> dict[str, Any]:
     lengths = {f"train.{name}": steps for name in ("steps", "eval_every", "checkpoint_every")}
-    return override(load_config("quickstart"), {"augment.name": method, **lengths})
+    return override(load_config("default"), {"model.width": 16, "augment.name": method, **lengths})
 
 
 def stopwatch(config: dict[str, Any]) -> Callable[[], float]:
@@ -52,10 +52,10 @@ def main() -> None:
     # The methods share the programs that initialise and score.
     jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "compiled"))
 
-    basic = stopwatch(quickstart("basic", 10**6))
+    basic = stopwatch(narrow("basic", 10**6))
     print("| Method | Cost | Quartiles | `basic`'s step | Accuracy |\n|---|---|---|---|---|")
     for method in arguments.methods:
-        config = quickstart(method, arguments.steps)
+        config = narrow(method, arguments.steps)
         with tempfile.TemporaryDirectory() as workdir:
             accuracy = train_and_evaluate(config, workdir)["accuracy"]
         step = stopwatch(config)

@@ -24,7 +24,7 @@ from randms.policies import preset_randaugment
 from randms.sampling import symmetric_beta
 from randms.transforms import basic, contrast
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Augmentation",
