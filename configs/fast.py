@@ -9,22 +9,21 @@ from randms.configs import default
 
 MUON = {"optimizer": "muon", "learning_rate": 0.02, "schedule": "linear", "weight_decay": 0.15}
 
-# The network's options, and the steps.
-SIZES: dict[str, tuple[dict[str, object], int]] = {
-    "minute": ({"width": 64}, 1000),
-    "cpu": ({"width": 96, "members": 3}, 3750),
-    "gpu": ({"width": 192, "depth": 2, "members": 4, "dtype": "bfloat16"}, 30_000),
+# The network's options, the steps, and AugDrop's drop. Many more clean steps than these overfit.
+SIZES: dict[str, tuple[dict[str, object], int, float]] = {
+    "minute": ({"width": 64}, 1000, 0.9),
+    "cpu": ({"width": 96, "members": 3}, 3750, 0.9),
+    "gpu": ({"width": 192, "depth": 2, "members": 4, "dtype": "bfloat16"}, 30_000, 0.99),
 }
-MOST_CLEAN_STEPS = 400  # A longer clean end overfits.
 
 
 def get_config(size: str = "cpu") -> ConfigDict:
     if size not in SIZES:
         raise ValueError(f"the sizes are {', '.join(SIZES)}, and not {size!r}")
-    network, steps = SIZES[size]
+    network, steps, drop = SIZES[size]
     config = default.get_config()
     config.data.image_size = 32  # So that a size costs the same on any data.
     config.model.update(name="wavelet_cnn", **network)
-    config.objective.update(name="augdrop", drop=max(0.9, round(1 - MOST_CLEAN_STEPS / steps, 3)))
+    config.objective.update(name="augdrop", drop=drop)
     config.train.update(steps=steps, **MUON)
     return config

@@ -41,6 +41,8 @@ def test_a_narrow_and_short_fast_run_learns(tmp_path):
         ("train", "small_cnn", "muon"),
         ("train --config.data.source=mine", "wavelet_cnn", "muon"),
         ("preview --config.data.source mine", "wavelet_cnn", "muon"),
+        ("sweep --grid data.source=mine,yours", "wavelet_cnn", "muon"),
+        ("sweep --grid seed=0,1", "small_cnn", "muon"),
         ("compare --data=mine", "wavelet_cnn", "muon"),
         ("train --config=default --config.data.source=mine", "small_cnn", "sgd"),
         ("train --config=finetune --config.data.source=mine", "pretrained_resnet18", "sgd"),

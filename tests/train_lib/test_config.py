@@ -53,4 +53,4 @@ def test_text_after_a_colon_goes_to_get_config(tmp_path):
     path.parent.mkdir()
     path.write_text("def get_config(steps='5'): return {'train': {'steps': int(steps)}}")
     assert [load_config(name).train.steps for name in (f"{path}", f"{path}:7")] == [5, 7]
-    assert files.stem(f"{path}:7") == "mine-7"
+    assert files.stem(f"{path}:0.5/a,b") == "mine-0.5-a,b"

@@ -18,9 +18,9 @@ def add_config(parser: argparse.ArgumentParser, default: str = USUAL) -> None:
 
 
 def config_name(arguments: argparse.Namespace) -> str:
-    return arguments.config or (
-        "own_data" if "data.source" in arguments.overrides else "quickstart"
-    )
+    varied = (entry.partition("=")[0] for entry in getattr(arguments, "grid", ()))
+    own_data = "data.source" in (*arguments.overrides, *varied)
+    return arguments.config or ("own_data" if own_data else "quickstart")
 
 
 def config_from(arguments: argparse.Namespace) -> dict[str, Any]:

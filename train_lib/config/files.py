@@ -4,7 +4,6 @@ import ast
 import copy
 import importlib
 import pkgutil
-import re
 import runpy
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -61,7 +60,7 @@ def load_config(name: str) -> ConfigDict:
 def stem(name: str) -> str:
     """A config's name as part of a folder's."""
     path, *arguments = _split(name)
-    return "-".join([Path(path).stem, *arguments])
+    return "-".join([Path(path).stem, *arguments]).replace("/", "-")
 
 
 def override(config: Config, changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -106,7 +105,7 @@ def parse_overrides(arguments: Iterable[str]) -> dict[str, Any]:
 
 def _split(name: str) -> list[str]:
     """The config, and its argument if it has one."""
-    return re.split(r":(?=\w+$)", name)
+    return [name] if name.endswith(".py") else name.rsplit(":", 1)
 
 
 def _parse_value(text: str) -> Any:
