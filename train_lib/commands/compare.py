@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 CONFIG = "compare"
 METHODS = ("randmsaugment", "preset_randaugment", "mixup", "cutmix", "basic")
-FLOPS_A_RUN = 3e12  # Fifteen such runs take under half an hour on 2 cores.
+FLOPS_A_RUN = 3e12  # Fifteen such runs take about ten minutes on 2 cores.
 FEWEST_STEPS = 200
 
 

@@ -39,7 +39,7 @@ def render(folder: Path, runs: Sequence[Run], table: Table, *, images: bool) -> 
     only = runs[0] if len(runs) == 1 and runs[0].result else None
     with plots.style():
         figures = {
-            "Accuracy": plots.accuracy_by_row(table),
+            "Each run": plots.accuracy_by_row(table),
             "Accuracy against images a class": plots.accuracy_by_size(table),
             "Learning curves": plots.learning_curves(
                 table, ["loss", "validation_accuracy", "test_accuracy"]
