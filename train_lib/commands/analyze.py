@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         own = names.add_parser(
             name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
         )
-        add_config(own, default=f"that of the run in the workdir, or else {USUAL}")
+        add_config(own, otherwise=f"that of the run in the workdir, or else {USUAL}")
         own.add_argument(
             "--workdir", type=Path, default=Path("runs/analyses"), help="default: %(default)s"
         )

@@ -8,11 +8,14 @@ from randms.train_lib.config import load_config, override
 USUAL = "quickstart, or own_data if you set data.source"
 
 
-def add_config(parser: argparse.ArgumentParser, default: str = USUAL) -> None:
-    """`default` is for the help; see `config_name`."""
+def add_config(
+    parser: argparse.ArgumentParser, default: str | None = None, *, otherwise: str = USUAL
+) -> None:
+    """With no `default`, the command chooses a config, and `otherwise` tells the user how."""
     parser.add_argument(
         "--config",
-        help=f"a shipped config or a .py file (default: {default}); "
+        default=default,
+        help=f"a shipped config or a .py file (default: {default or otherwise}); "
         "--config.a.b=value overrides a field",
     )
 

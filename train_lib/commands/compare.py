@@ -36,7 +36,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--seeds", type=int, default=3, help="runs a method (default: %(default)s)")
     add_config(parser, default=CONFIG)
-    parser.set_defaults(config=CONFIG)
     add_no_images(parser)
 
 

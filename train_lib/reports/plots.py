@@ -112,7 +112,7 @@ def accuracy_by_row(table: Table) -> Figure | None:
     figure = Figure((width, 0.9 + 0.26 * len(cells)), layout="constrained")
     axes = figure.add_subplot()
     for y, cell in enumerate(cells):
-        scores = [100 * run.result["accuracy"] for run in cell.complete]
+        scores = cell.scores
         axes.plot(scores, [y] * len(scores), "o", color="#7aa6d2", markersize=5, alpha=0.8)
         axes.plot(np.mean(scores), y, "|", color="black", markersize=11)
     axes.set_yticks(range(len(cells)), [cell.row for cell in cells])

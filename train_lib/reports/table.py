@@ -41,10 +41,13 @@ class Cell:
     def complete(self) -> list[Run]:
         return [run for run in self.runs if run.result]
 
+    @property
+    def scores(self) -> list[float]:
+        return [100 * run.result["accuracy"] for run in self.complete]
+
     @functools.cached_property
     def accuracy(self) -> Summary | None:
-        scores = [100 * run.result["accuracy"] for run in self.complete]
-        return Summary.of(scores) if scores else None
+        return Summary.of(self.scores) if self.scores else None
 
     @functools.cached_property
     def best_snapshot(self) -> Summary | None:

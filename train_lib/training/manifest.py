@@ -86,7 +86,7 @@ def write_or_check(workdir: Path, settings: Settings, dataset: data.Dataset) -> 
 
 def deciding_settings(settings: Settings) -> dict[str, Any]:
     """The settings that decide a run's result, by dotted path."""
-    return {k: v for k, v in _flatten(settings.model_dump(mode="json")) if k not in FREE}
+    return _deciding(settings.model_dump(mode="json"))
 
 
 def digest(settings: Settings, **instead: Any) -> str:
@@ -94,8 +94,7 @@ def digest(settings: Settings, **instead: Any) -> str:
 
     A field that stored runs may lack counts only when it differs from what those runs did.
     """
-    fields = _flatten(settings.model_dump(mode="json", exclude_defaults=True))
-    deciding = {k: v for k, v in fields if k not in FREE} | instead
+    deciding = _deciding(settings.model_dump(mode="json", exclude_defaults=True)) | instead
     return hashlib.sha256(repr(sorted(deciding.items())).encode()).hexdigest()
 
 
@@ -109,6 +108,10 @@ def environment() -> dict[str, Any]:
             "hosts": jax.process_count(),
         },
     }
+
+
+def _deciding(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {path: value for path, value in _flatten(fields) if path not in FREE}
 
 
 def _settings(stored: Mapping[str, Any]) -> Settings:
