@@ -17,8 +17,8 @@ import numpy as np
 from scipy import optimize, sparse
 
 from randms.methods import puzzlemix
-from randms.methods.labelling import cheapest_labels
-from randms.saliency import saliency
+from randms.methods.graph_cut import cheapest_labels
+from randms.ops.saliency import saliency
 from randms.train_lib import data
 from randms.train_lib.training.classifier import StepNetwork
 from randms.train_lib.training.run import train_and_evaluate

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from randms.train_lib import data
+from randms.train_lib import data, parallel
 from randms.train_lib.config import resolve
-from randms.train_lib.training import loop, parallel
+from randms.train_lib.training import loop
 from randms.train_lib.training.feed import Feed
 from randms.train_lib.training.progress import Progress
 from randms.train_lib.training.trainer import trainer_for

@@ -17,7 +17,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from randms.train_lib.training import metrics_log
+from randms.train_lib.runs import metrics_log
 
 MAIN = Path(__file__).resolve().parents[1] / "main.py"
 STEPS, DROP = 300, 150

@@ -5,24 +5,32 @@ images, labels = jax.jit(augment)(key, images, labels)
 """
 
 from randms import measures, objectives, ops, sharding
-from randms.augmentation import Augmentation, Draws, Example, Mixer, Pair, Scope, Transform
-from randms.combinators import both_apart, both_same, chain, maybe, none, one_of, per_step, row
-from randms.erasers import cutout, random_erasing
-from randms.losses import corrected_cross_entropy
-from randms.magnitudes import randaugment, trivialaugment
-from randms.masks import blend, box, mask_mixer
-from randms.method import Method, Network, Prediction, Variables, as_method
+from randms.core.augmentation import Augmentation, Draws, Example, Mixer, Pair, Scope, Transform
+from randms.core.combinators import both_apart, both_same, chain, maybe, none, one_of, per_step, row
+from randms.core.method import Method, Network, Prediction, Variables, as_method
+from randms.core.sampling import symmetric_beta
 from randms.methods.augmix import augmix, augmix_view
 from randms.methods.automix import automix
 from randms.methods.ctaugment import ctaugment
-from randms.methods.features import manifold_mixup, moex
+from randms.methods.manifold_mixup import manifold_mixup
+from randms.methods.moex import moex
 from randms.methods.puzzlemix import puzzlemix
-from randms.mixers import cutmix, mixup, resizemix
-from randms.pairings import ft_ip, ft_rp, ip_rp, randmsaugment, randmsaugment_minus
-from randms.patterns import fmix, gmix, gridmix, hmix, saliencymix
-from randms.policies import preset_randaugment
-from randms.sampling import symmetric_beta
-from randms.transforms import basic, contrast
+from randms.mixers.blend import blend, mask_mixer
+from randms.mixers.cutmix import cutmix
+from randms.mixers.fmix import fmix
+from randms.mixers.gridmix import gridmix
+from randms.mixers.hmix import gmix, hmix
+from randms.mixers.mixup import mixup
+from randms.mixers.randmsaugment import ft_ip, ft_rp, ip_rp, randmsaugment, randmsaugment_minus
+from randms.mixers.resizemix import resizemix
+from randms.mixers.saliencymix import saliencymix
+from randms.objectives.mixloss import corrected_cross_entropy
+from randms.ops.boxes import box
+from randms.transforms.basic import basic
+from randms.transforms.contrast import contrast
+from randms.transforms.erasing import cutout, random_erasing
+from randms.transforms.preset_randaugment import preset_randaugment
+from randms.transforms.randaugment import randaugment, trivialaugment
 
 __version__ = "0.2.0"
 

@@ -2,49 +2,39 @@
 
 from collections.abc import Callable
 
-from randms import (
-    combinators,
-    erasers,
-    magnitudes,
-    mixers,
-    objectives,
-    pairings,
-    patterns,
-    policies,
-    transforms,
-)
-from randms.augmentation import Augmentation
-from randms.method import Method
-from randms.methods import augmix, automix, ctaugment, features, puzzlemix
+import randms
+from randms import objectives
+from randms.core.augmentation import Augmentation
+from randms.core.method import Method
 
 METHODS: dict[str, Callable[..., Augmentation | Method]] = {
-    "none": combinators.none,
-    "basic": transforms.basic,
-    "preset_randaugment": policies.preset_randaugment,
-    "contrast": transforms.contrast,
-    "mixup": mixers.mixup,
-    "cutmix": mixers.cutmix,
-    "resizemix": mixers.resizemix,
-    "randmsaugment": pairings.randmsaugment,
-    "randmsaugment_minus": pairings.randmsaugment_minus,
-    "ft_ip": pairings.ft_ip,
-    "ft_rp": pairings.ft_rp,
-    "ip_rp": pairings.ip_rp,
-    "randaugment": magnitudes.randaugment,
-    "trivialaugment": magnitudes.trivialaugment,
-    "cutout": erasers.cutout,
-    "random_erasing": erasers.random_erasing,
-    "hmix": patterns.hmix,
-    "gmix": patterns.gmix,
-    "fmix": patterns.fmix,
-    "gridmix": patterns.gridmix,
-    "saliencymix": patterns.saliencymix,
-    "augmix": augmix.augmix,
-    "manifold_mixup": features.manifold_mixup,
-    "moex": features.moex,
-    "puzzlemix": puzzlemix.puzzlemix,
-    "automix": automix.automix,
-    "ctaugment": ctaugment.ctaugment,
+    "none": randms.none,
+    "basic": randms.basic,
+    "preset_randaugment": randms.preset_randaugment,
+    "contrast": randms.contrast,
+    "mixup": randms.mixup,
+    "cutmix": randms.cutmix,
+    "resizemix": randms.resizemix,
+    "randmsaugment": randms.randmsaugment,
+    "randmsaugment_minus": randms.randmsaugment_minus,
+    "ft_ip": randms.ft_ip,
+    "ft_rp": randms.ft_rp,
+    "ip_rp": randms.ip_rp,
+    "randaugment": randms.randaugment,
+    "trivialaugment": randms.trivialaugment,
+    "cutout": randms.cutout,
+    "random_erasing": randms.random_erasing,
+    "hmix": randms.hmix,
+    "gmix": randms.gmix,
+    "fmix": randms.fmix,
+    "gridmix": randms.gridmix,
+    "saliencymix": randms.saliencymix,
+    "augmix": randms.augmix,
+    "manifold_mixup": randms.manifold_mixup,
+    "moex": randms.moex,
+    "puzzlemix": randms.puzzlemix,
+    "automix": randms.automix,
+    "ctaugment": randms.ctaugment,
 }
 
 OBJECTIVES: dict[str, Callable[..., objectives.Objective]] = {

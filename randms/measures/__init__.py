@@ -1,10 +1,12 @@
 """What the two papers measure about an augmentation. Arrays in, arrays out."""
 
-from randms.measures.attribution import GradCam, gradcam
-from randms.measures.clouds import Estimate, cloud, diversity, principal_variance, tsne
-from randms.measures.curves import Convergence, convergence
-from randms.measures.fidelity import bias, realism
-from randms.measures.handmade import hog_features, hog_svm
+from randms.measures.bias import bias
+from randms.measures.convergence import Convergence, convergence
+from randms.measures.diversity import Estimate, cloud, diversity, principal_variance
+from randms.measures.gradcam import GradCam, gradcam
+from randms.measures.hog_svm import hog_features, hog_svm
+from randms.measures.realism import realism
+from randms.measures.tsne import tsne
 
 __all__ = [
     "Convergence",

@@ -1,12 +1,15 @@
 """Augmented samples of chosen examples, each mixed with a partner from the whole data set."""
 
 import functools
+from collections.abc import Iterator
 
 import jax
 import numpy as np
 from jax import Array
 
-from randms.augmentation import Augmentation, Example, apply_each
+from randms.core.augmentation import Augmentation, Example, apply_each, check_batch
+
+BATCH = 128
 
 Batch = tuple[np.ndarray, np.ndarray]  # uint8 images and their labels.
 
@@ -27,3 +30,15 @@ def _apply(key: Array, augment: Augmentation, own: Batch, other: Batch) -> Examp
     size, *shape = own[0].shape
     draws = jax.vmap(lambda key: augment.draw(key, tuple(shape)))(jax.random.split(key, size))
     return Example(*apply_each(augment, draws, own, other))
+
+
+def passes(
+    key: Array, augment: Augmentation, images: np.ndarray, labels: np.ndarray, draws: int
+) -> Iterator[tuple[Example, np.ndarray, np.ndarray]]:
+    """Passes over the images in order. The last batch wraps round, so all have one shape."""
+    check_batch(images, labels)  # type: ignore[arg-type]
+    images, labels = np.asarray(images), np.asarray(labels)
+    for start in range(0, draws * len(images), BATCH):
+        rows = np.arange(start, start + BATCH) % len(images)
+        mixed, partners = sample(jax.random.fold_in(key, start), augment, images, labels, rows)
+        yield mixed, rows, partners

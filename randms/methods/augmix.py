@@ -7,15 +7,16 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from randms import affine, ops
-from randms.augmentation import Draw, Transform
-from randms.combinators import row
-from randms.method import Method, Network, Prediction, Variables
-from randms.options import require
-from randms.pixels import Shape, to_float, to_uint8
-from randms.policies import Op, Table, fixed, random_ops, without
-from randms.resampling import bilinear_warp
-from randms.sampling import below
+from randms import ops
+from randms.core.augmentation import Draw, Transform
+from randms.core.combinators import row
+from randms.core.method import Method, Network, Prediction, Variables
+from randms.core.options import require
+from randms.core.pixels import Shape, to_float, to_uint8
+from randms.core.sampling import below
+from randms.ops import affine
+from randms.ops.resampling import bilinear_warp
+from randms.transforms.op_tables import Op, Table, fixed, random_ops, without
 
 # A level is a tenth of a severity, with a random sign that only the warps use.
 OPS: Table = {

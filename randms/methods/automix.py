@@ -14,13 +14,13 @@ import optax
 from jax import Array, lax
 
 from randms import sharding
-from randms.augmentation import Draws
-from randms.losses import cross_entropy
-from randms.method import Forward, Method, Network, Prediction, Variables, as_method
+from randms.core.augmentation import Draws
+from randms.core.method import Forward, Method, Network, Prediction, Variables, as_method
+from randms.core.options import require
+from randms.core.pixels import to_float
 from randms.methods.pairs import interpolate, of_partners, pairing
-from randms.mixers import mixup
-from randms.options import require
-from randms.pixels import to_float
+from randms.mixers.mixup import mixup
+from randms.objectives.phases import cross_entropy
 
 Layer = dict[str, Array]  # A linear layer, or a 1×1 convolution: "kernel" and "bias".
 

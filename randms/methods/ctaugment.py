@@ -11,15 +11,16 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from randms import affine, ops, resampling, sharding
-from randms.augmentation import Draw, over_examples
-from randms.combinators import row
-from randms.masks import box
-from randms.method import Method, Network, Prediction, Variables
-from randms.options import require
-from randms.pixels import Shape, to_float
-from randms.policies import Op, Table, apply_row, fixed, without
-from randms.sampling import below
+from randms import ops, sharding
+from randms.core.augmentation import Draw, over_examples
+from randms.core.combinators import row
+from randms.core.method import Method, Network, Prediction, Variables
+from randms.core.options import require
+from randms.core.pixels import Shape, to_float
+from randms.core.sampling import below
+from randms.ops import affine, resampling
+from randms.ops.boxes import box
+from randms.transforms.op_tables import Op, Table, apply_row, fixed, without
 
 MOST_BINS = 17
 

@@ -6,9 +6,9 @@ from typing import Any
 from jax import Array
 
 from randms import sharding
-from randms.augmentation import Draw, Draws, Mixer, Scope, describe_fields
-from randms.method import Network
-from randms.pixels import Shape
+from randms.core.augmentation import Draw, Draws, Mixer, Scope, describe_fields
+from randms.core.method import Network
+from randms.core.pixels import Shape
 
 
 def pairing(draw: Callable[[Array, Shape], Draw], *, name: str, per_step: bool) -> Mixer:

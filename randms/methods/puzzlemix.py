@@ -11,15 +11,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from randms.augmentation import Draw, Mixer, Pair, Scope
-from randms.losses import cross_entropy
-from randms.masks import blend
-from randms.method import Method, Network, Prediction, Variables, as_method
-from randms.methods.labelling import cheapest_labels
+from randms.core.augmentation import Draw, Mixer, Pair, Scope
+from randms.core.method import Method, Network, Prediction, Variables, as_method
+from randms.core.options import require
+from randms.core.pixels import Shape, to_float
+from randms.core.sampling import below, check_alpha, symmetric_beta
+from randms.methods.graph_cut import cheapest_labels
 from randms.methods.pairs import of_partners
-from randms.options import require
-from randms.pixels import Shape, to_float
-from randms.sampling import below, check_alpha, symmetric_beta
+from randms.mixers.blend import blend
+from randms.objectives.phases import cross_entropy
 
 SHARES = np.array([0, 0.5, 1], np.float32)  # The partner's weight in a cell, by the cell's label.
 

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from randms.method import Forward
+from randms.core.method import Forward
 
 SHAPES = {"stem": (3, 4), "stage1": (4, 6), "stage2": (6, 6), "head": (6, 4)}
 CLASSES = 4

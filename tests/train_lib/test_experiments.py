@@ -19,8 +19,9 @@ from sklearn.metrics import confusion_matrix
 from randms.train_lib import data
 from randms.train_lib.commands import cli, compare
 from randms.train_lib.config import load_config, override, parse_overrides, resolve
+from randms.train_lib.runs import manifest
 from randms.train_lib.sweeps import running
-from randms.train_lib.training import manifest, trainer
+from randms.train_lib.training import trainer
 from randms.train_lib.training.signals import Interrupted
 from randms.train_lib.training.trained import load_trained
 

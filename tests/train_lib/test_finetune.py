@@ -6,11 +6,10 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from randms.train_lib import data
+from randms.train_lib import data, parallel
 from randms.train_lib.config import load_config, override, resolve
 from randms.train_lib.errors import UsageError
 from randms.train_lib.inference import Predictor
-from randms.train_lib.training import parallel
 from randms.train_lib.training.build import build_recipe
 from randms.train_lib.training.run import train_and_evaluate
 from randms.train_lib.training.step import Batch, init_state, train_step

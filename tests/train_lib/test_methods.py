@@ -13,10 +13,10 @@ import numpy as np
 import pytest
 
 from randms.catalogue import METHODS
-from randms.train_lib import data
+from randms.train_lib import data, parallel
 from randms.train_lib.config import override, resolve
 from randms.train_lib.errors import UsageError
-from randms.train_lib.training import checkpoints, parallel
+from randms.train_lib.runs import checkpoints
 from randms.train_lib.training.build import build_method, build_recipe
 from randms.train_lib.training.feed import Feed
 from randms.train_lib.training.run import train_and_evaluate

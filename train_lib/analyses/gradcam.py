@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from randms import measures
-from randms.pixels import to_float
+from randms.core.pixels import to_float
 from randms.train_lib.analyses.study import Findings, Study, watched_split
 from randms.train_lib.data import Split
 from randms.train_lib.errors import UsageError

@@ -6,7 +6,7 @@ import functools
 import jax
 
 from randms import measures
-from randms.combinators import none
+from randms.core.combinators import none
 from randms.train_lib.analyses import summaries
 from randms.train_lib.analyses.options import add_count
 from randms.train_lib.analyses.study import Findings, Study, watched_split

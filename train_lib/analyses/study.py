@@ -11,17 +11,18 @@ import jax
 import numpy as np
 from matplotlib.figure import Figure
 
-from randms.augmentation import Augmentation
-from randms.combinators import chain
+from randms.core.augmentation import Augmentation
+from randms.core.combinators import chain
 from randms.train_lib import data
 from randms.train_lib.config import Settings
 from randms.train_lib.errors import UsageError
 from randms.train_lib.reports.labels import row_labels
 from randms.train_lib.reports.runs import Run
 from randms.train_lib.reports.table import Table
+from randms.train_lib.runs import manifest
 from randms.train_lib.sweeps import running
 from randms.train_lib.sweeps.points import Point
-from randms.train_lib.training import build, manifest
+from randms.train_lib.training import build
 
 logger = logging.getLogger(__name__)
 

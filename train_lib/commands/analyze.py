@@ -4,7 +4,7 @@ import argparse
 import logging
 from pathlib import Path
 
-from randms.train_lib import folders
+from randms.train_lib import outputs
 from randms.train_lib.analyses import bias, convergence, diversity, gradcam, hog_svm, realism, tsne
 from randms.train_lib.analyses.study import Study
 from randms.train_lib.commands.arguments import USUAL, add_config, config_name
@@ -53,8 +53,8 @@ def run(arguments: argparse.Namespace) -> None:
             : len(findings.figures)
         ]
         for path, figure in zip(paths, findings.figures, strict=True):
-            folders.write_whole(path, plots.png(figure))
-    folders.write_json(workdir / f"{name}.json", findings.values)
+            outputs.write_whole(path, plots.png(figure))
+    outputs.write_json(workdir / f"{name}.json", findings.values)
     print(formats.markdown(findings.rows), end="")
     logger.info("Wrote %s.", ", ".join(map(str, [workdir / f"{name}.json", *paths])))
 

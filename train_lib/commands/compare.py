@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from randms.train_lib import data, folders
+from randms.train_lib import data, outputs
 from randms.train_lib.commands.arguments import add_config
 from randms.train_lib.commands.sweep_arguments import add_no_images
 from randms.train_lib.config import Settings, load_config, override, resolve
@@ -70,7 +70,7 @@ def run(arguments: argparse.Namespace) -> None:
     if ranked := ranking.rank(workdir, points):
         command = _train_command(arguments.config, changes | {"augment.name": ranked[0]["method"]})
         outcome = {"ranking": ranked, "verdict": ranking.verdict(ranked), "command": command}
-        folders.write_json(workdir / ranking.FILE, {**outcome, "runs": [p.name for p in points]})
+        outputs.write_json(workdir / ranking.FILE, {**outcome, "runs": [p.name for p in points]})
         write_report(workdir, images=not arguments.no_images)
         print(formats.markdown(ranking.rows(ranked)))
         print(f"{outcome['verdict']}\nTo train {ranked[0]['method']}:\n{command}")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from randms.train_lib.data.folders import find_pictures
+from randms.train_lib.data import find_pictures
 from randms.train_lib.errors import UsageError
 from randms.train_lib.inference import Predictor
 from randms.train_lib.spreadsheet import csv_line

@@ -4,9 +4,10 @@ import argparse
 import logging
 from pathlib import Path
 
+from randms.train_lib import parallel
 from randms.train_lib.commands.arguments import add_config, config_from, config_name
 from randms.train_lib.config import Settings, files, resolve
-from randms.train_lib.training import manifest, parallel
+from randms.train_lib.runs import manifest
 from randms.train_lib.training.run import train_and_evaluate
 
 

@@ -1,7 +1,20 @@
 """From a name, a folder, a CSV or an .npz to splits of uint8 images."""
 
 from randms.train_lib.data.dataset import Dataset, Preprocessing, Split
+from randms.train_lib.data.folders import find_pictures
 from randms.train_lib.data.loading import load, load_for_scoring
+from randms.train_lib.data.preparing import Picture, prepare_batches, steps
 from randms.train_lib.data.summaries import fingerprint
 
-__all__ = ["Dataset", "Preprocessing", "Split", "fingerprint", "load", "load_for_scoring"]
+__all__ = [
+    "Dataset",
+    "Picture",
+    "Preprocessing",
+    "Split",
+    "find_pictures",
+    "fingerprint",
+    "load",
+    "load_for_scoring",
+    "prepare_batches",
+    "steps",
+]

@@ -9,10 +9,10 @@ import numpy as np
 import scipy.special
 import scipy.stats
 
-from randms.train_lib import data, folders
+from randms.train_lib import data, outputs
 from randms.train_lib.errors import UsageError
+from randms.train_lib.runs import manifest
 from randms.train_lib.scores import confusion_matrix, summarise
-from randms.train_lib.training import manifest
 from randms.train_lib.training.run import LOGITS, RESULT, read_logits
 from randms.train_lib.training.trained import load_trained
 from randms.train_lib.training.trainer import Scorer
@@ -42,7 +42,7 @@ def evaluate(workdir: str | Path, source: str | Path | None = None) -> dict[str,
         logits, labels = read_logits(workdir)
     except (OSError, EOFError, ValueError, zipfile.BadZipFile) as error:
         raise UsageError(f"Cannot read {workdir / LOGITS}: {error}. Give --data.") from None
-    scored_on = folders.read_json(workdir / RESULT)["scored_on"]
+    scored_on = outputs.read_json(workdir / RESULT)["scored_on"]
     return {"scored_on": scored_on, **measures(logits, labels, run.class_names)}
 
 

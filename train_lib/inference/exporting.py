@@ -8,11 +8,10 @@ import jax.numpy as jnp
 import safetensors.numpy
 
 import randms
-from randms.pixels import to_float
-from randms.train_lib import folders
-from randms.train_lib.data import pictures
+from randms.core.pixels import to_float
+from randms.train_lib import data, outputs
 from randms.train_lib.errors import UsageError
-from randms.train_lib.training import checkpoints
+from randms.train_lib.runs import checkpoints
 from randms.train_lib.training.trained import load_trained
 
 DESCRIPTION = "model.json"
@@ -25,7 +24,7 @@ def export(workdir: str | Path, out: str | Path) -> None:
     """Fills the folder `out`, which must be new, empty or an earlier export."""
     out = Path(out)
     taken = out.is_file() or any(out.glob("[!.]*"))
-    if taken and not folders.is_ours(out / DESCRIPTION):
+    if taken and not outputs.is_ours(out / DESCRIPTION):
         raise UsageError(f"{out} exists, and is not an export. Choose a new or empty folder.")
     trained = load_trained(workdir)
     classifier, preprocessing = trained.classifier, trained.classifier.preprocessing
@@ -38,7 +37,7 @@ def export(workdir: str | Path, out: str | Path) -> None:
     arrays = checkpoints.flatten(trained.weights)
     description = {
         "class_names": trained.class_names,
-        "preprocessing": {**dataclasses.asdict(preprocessing), "steps": pictures.STEPS},
+        "preprocessing": {**dataclasses.asdict(preprocessing), "steps": data.steps(preprocessing)},
         "program": {
             "file": PROGRAM,
             "input": "uint8, (batch, height, width, channels). The program standardises it.",
@@ -55,6 +54,6 @@ def export(workdir: str | Path, out: str | Path) -> None:
         "versions": {"randms": randms.__version__, "jax": jax.__version__},
     }
     out.mkdir(parents=True, exist_ok=True)
-    folders.write_json(out / DESCRIPTION, description)  # First, since it marks the folder as ours.
-    folders.write_whole(out / WEIGHTS, safetensors.numpy.save(arrays))
-    folders.write_whole(out / PROGRAM, bytes(program))
+    outputs.write_json(out / DESCRIPTION, description)  # First, since it marks the folder as ours.
+    outputs.write_whole(out / WEIGHTS, safetensors.numpy.save(arrays))
+    outputs.write_whole(out / PROGRAM, bytes(program))

@@ -1,6 +1,5 @@
 """A finished run's model, from pictures to class names."""
 
-import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -8,15 +7,10 @@ from typing import NamedTuple
 import jax
 import numpy as np
 import scipy.special
-from PIL import Image
 
-from randms.pixels import to_float
-from randms.train_lib.data import pictures
-from randms.train_lib.data.dataset import Shape
-from randms.train_lib.data.decoding import decode_batches
+from randms.core.pixels import to_float
+from randms.train_lib.data import Picture, prepare_batches
 from randms.train_lib.training.trained import load_trained
-
-Picture = str | os.PathLike[str] | Image.Image | np.ndarray
 
 BATCH_SIZE = 32
 
@@ -50,7 +44,7 @@ class Predictor:
         """
         if isinstance(pictures, str):
             raise TypeError("each() takes several pictures. For one, call the predictor itself.")
-        for given, images in decode_batches(pictures, self.preprocessing.shape, _read, BATCH_SIZE):
+        for given, images in prepare_batches(pictures, self.preprocessing, BATCH_SIZE):
             rows = scipy.special.softmax(self.logits(images), axis=1)
             for picture, row in zip(given, rows, strict=True):
                 yield Prediction(picture, self.class_names[row.argmax()], float(row.max()), row)
@@ -65,11 +59,3 @@ class Predictor:
         spare = 2 ** (len(images) - 1).bit_length() - len(images)  # Few sizes, few compilations.
         padded = np.pad(images, [(0, spare), (0, 0), (0, 0), (0, 0)])
         return np.array(self._logits(self._weights, padded))[: len(images)]
-
-
-def _read(picture: Picture, shape: Shape) -> np.ndarray:
-    if isinstance(picture, np.ndarray) and picture.dtype != np.uint8:
-        raise ValueError(f"it is {picture.dtype}, and must be uint8 from 0 to 255")
-    if isinstance(picture, np.ndarray | Image.Image):
-        return pictures.fit(picture, shape)
-    return pictures.decode(Path(picture), shape)

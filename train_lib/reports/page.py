@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import randms
-from randms.train_lib import folders
+from randms.train_lib import outputs
 from randms.train_lib.errors import RandmsError
 from randms.train_lib.reports import confusion, galleries, labels, plots
 from randms.train_lib.reports.runs import Run
@@ -72,7 +72,7 @@ def _comparison(folder: Path, runs: Sequence[Run]) -> dict[str, Any] | None:
     """What `compare` found, unless the folder has since been given another sweep."""
     if not (folder / ranking.FILE).exists():
         return None
-    found = folders.read_json(folder / ranking.FILE)
+    found = outputs.read_json(folder / ranking.FILE)
     if found["runs"] != [run.folder.name for run in runs[: len(found["runs"])]]:
         return None
     return {**found, "rows": ranking.rows(found["ranking"])}

@@ -4,7 +4,7 @@ import functools
 from typing import Any
 
 from randms.train_lib.config import Settings, files, override, resolve
-from randms.train_lib.training import manifest
+from randms.train_lib.runs import manifest
 
 
 def published(settings: Settings) -> dict[str, str]:

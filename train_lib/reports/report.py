@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from randms.train_lib import folders
+from randms.train_lib import outputs
 from randms.train_lib.reports import formats, page
 from randms.train_lib.reports.runs import read_runs
 from randms.train_lib.reports.table import Table
@@ -22,6 +22,6 @@ def write_report(folder: Path, *, images: bool = True) -> str:
         "tex": f"% {table.caption}\n{formats.latex(formats.rows(table))}",
     }
     for suffix, text in texts.items():
-        folders.write_whole(folder / f"report.{suffix}", text.encode(errors="replace"))
+        outputs.write_whole(folder / f"report.{suffix}", text.encode(errors="replace"))
     logger.info("The report is %s.", folder / "report.html")
     return texts["md"]

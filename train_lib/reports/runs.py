@@ -5,11 +5,11 @@ import functools
 from pathlib import Path
 from typing import Any
 
-from randms.train_lib import folders
+from randms.train_lib import outputs
 from randms.train_lib.config import Settings
 from randms.train_lib.errors import UsageError
+from randms.train_lib.runs import manifest, metrics_log
 from randms.train_lib.sweeps import running
-from randms.train_lib.training import manifest, metrics_log
 from randms.train_lib.training.run import RESULT
 
 SNAPSHOTS = 20
@@ -31,13 +31,13 @@ class Run:
     @functools.cached_property
     def result(self) -> dict[str, Any]:
         """Empty until the run is complete."""
-        return folders.read_json(self.folder / RESULT) if self.status == "complete" else {}
+        return outputs.read_json(self.folder / RESULT) if self.status == "complete" else {}
 
     @functools.cached_property
     def fingerprint(self) -> dict[str, str]:
         """Of the data that it was started on. Empty until then."""
         path = self.folder / manifest.FILE
-        return folders.read_json(path)["dataset"]["splits"] if is_run(self.folder) else {}
+        return outputs.read_json(path)["dataset"]["splits"] if is_run(self.folder) else {}
 
     @property
     def failure(self) -> str:
@@ -67,7 +67,7 @@ def status(run: Path) -> str:
 
 
 def is_run(folder: Path) -> bool:
-    return folders.is_ours(folder / manifest.FILE)
+    return outputs.is_ours(folder / manifest.FILE)
 
 
 def read_runs(folder: Path) -> list[Run]:

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 import jax
 import numpy as np
 
-from randms.train_lib import data
+from randms.train_lib import data, parallel
 from randms.train_lib.config import Settings
 from randms.train_lib.sweeps.points import Point
-from randms.train_lib.training import parallel
 from randms.train_lib.training.build import build_classifier
 from randms.train_lib.training.feed import Feed
 from randms.train_lib.training.flops import training_flops_per_image

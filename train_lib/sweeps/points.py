@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from randms.train_lib import folders
+from randms.train_lib import outputs
 from randms.train_lib.config import Settings, override, resolve
 from randms.train_lib.config.files import Config
 from randms.train_lib.errors import UsageError
-from randms.train_lib.training import manifest
+from randms.train_lib.runs import manifest
 from randms.train_lib.training.run import RESULT
 
 Changes = Mapping[str, Any]  # Values by dotted path, as `override` takes them.
@@ -146,7 +146,7 @@ def _best(candidates: list[Point], workdir: Path) -> Point:
     for point in candidates:
         if not (result := workdir / point.name / RESULT).exists():
             raise _Waiting
-        scores.setdefault(point.family, []).append(folders.read_json(result)["accuracy"])
+        scores.setdefault(point.family, []).append(outputs.read_json(result)["accuracy"])
     return max(candidates, key=lambda point: float(np.mean(scores[point.family])))
 
 

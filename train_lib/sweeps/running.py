@@ -4,12 +4,12 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from randms.train_lib import data, folders
+from randms.train_lib import data, outputs
 from randms.train_lib.config import Settings
 from randms.train_lib.errors import RandmsError, UsageError
+from randms.train_lib.runs import manifest
+from randms.train_lib.runs.formats import FORMAT_VERSION, check_version
 from randms.train_lib.sweeps.points import Point, Sweep
-from randms.train_lib.training import manifest
-from randms.train_lib.training.formats import FORMAT_VERSION, check_version
 from randms.train_lib.training.run import RESULT, train_and_evaluate
 from randms.train_lib.training.signals import Interrupted
 
@@ -22,19 +22,19 @@ Failures = dict[str, Exception]  # By the point's name.
 
 def write_plan(workdir: Path, points: Sequence[Point], *, append: bool = False) -> None:
     """Lists the points, so that a report can show the missing ones. Many jobs may call at once."""
-    with folders.claim(workdir, FILE, wait=True):
+    with outputs.claim(workdir, FILE, wait=True):
         listed = (read_plan(workdir) if append else {}) | {p.name: p.settings for p in points}
         plan = {name: settings.model_dump(mode="json") for name, settings in listed.items()}
         versions = manifest.environment()["versions"]
-        folders.write_json(
+        outputs.write_json(
             workdir / FILE, {"format_version": FORMAT_VERSION, "versions": versions, "points": plan}
         )
 
 
 def read_plan(workdir: Path) -> dict[str, Settings]:
-    if not folders.is_ours(workdir / FILE):
+    if not outputs.is_ours(workdir / FILE):
         return {}
-    stored = folders.read_json(workdir / FILE)
+    stored = outputs.read_json(workdir / FILE)
     check_version(stored.get("format_version"), workdir)
     return {name: Settings.model_validate(fields) for name, fields in stored["points"].items()}
 
@@ -68,7 +68,7 @@ def run_points(workdir: Path, points: Sequence[Point]) -> Failures:
         except Exception as error:
             expected = isinstance(error, RandmsError)
             logger.error("%s failed: %s", point.name, error, exc_info=not expected)
-            folders.write_whole(note, (str(error) if expected else repr(error)).encode())
+            outputs.write_whole(note, (str(error) if expected else repr(error)).encode())
             failures[point.name] = error
     return failures
 

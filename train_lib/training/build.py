@@ -6,16 +6,19 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from randms import combinators, objectives, policies, transforms
-from randms.augmentation import Augmentation, Transform
-from randms.method import Method, as_method
+from randms import objectives, ops
+from randms.core import combinators
+from randms.core.augmentation import Augmentation, Transform
+from randms.core.method import Method, as_method
+from randms.train_lib import parallel
 from randms.train_lib.config import factories
 from randms.train_lib.config.settings import Augment, Choice, Model, Settings
 from randms.train_lib.data import Preprocessing
 from randms.train_lib.errors import UsageError, unknown
-from randms.train_lib.training import optimizers, parallel
+from randms.train_lib.training import optimizers
 from randms.train_lib.training.classifier import Classifier
 from randms.train_lib.training.step import Recipe, init_state
+from randms.transforms.basic import basic
 
 
 def build_recipe(settings: Settings, preprocessing: Preprocessing, num_classes: int) -> Recipe:
@@ -61,15 +64,15 @@ def build_crop(augment: Augment, preprocessing: Preprocessing) -> Transform:
     pad = (side + 4) // 8 if augment.pad is None else augment.pad
     if pad >= side:
         raise UsageError(f"augment.pad={pad} must be less than the images' side, {side}.")
-    return transforms.basic(flip=augment.flip, pad=pad)
+    return basic(flip=augment.flip, pad=pad)
 
 
 def build_method(augment: Augment, preprocessing: Preprocessing) -> Augmentation | Method:
     """What follows the flip and crop."""
     choices = (augment, *augment.then)
     if not any(_takes("augment", choice, "exclude") for choice in choices):
-        for op in set(augment.exclude) - set(policies.PRESET):
-            raise unknown("op in augment.exclude", op, policies.PRESET)
+        for op in set(augment.exclude) - set(ops.__all__):
+            raise unknown("op in augment.exclude", op, ops.__all__)
     first, *followers = parts = [_build_part(choice, augment, preprocessing) for choice in choices]
     if followers:
         for choice, part in zip(choices, parts, strict=True):

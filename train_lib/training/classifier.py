@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from randms.method import Forward, Tap
+from randms.core.method import Forward, Tap
 from randms.train_lib.data import Preprocessing
 from randms.train_lib.errors import UsageError
 

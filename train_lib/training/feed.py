@@ -11,9 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from randms.train_lib import parallel
 from randms.train_lib.config import Settings
 from randms.train_lib.data import Split
-from randms.train_lib.training import parallel
 from randms.train_lib.training.step import Batch
 
 PREFETCH = 4  # Batches read ahead.

@@ -12,9 +12,11 @@ import jax
 import numpy as np
 from jax import Array
 
+from randms.train_lib import parallel
 from randms.train_lib.config.settings import Train
 from randms.train_lib.errors import RandmsError
-from randms.train_lib.training import checkpoints, parallel, signals
+from randms.train_lib.runs import checkpoints
+from randms.train_lib.training import signals
 from randms.train_lib.training.feed import Feed
 from randms.train_lib.training.progress import Progress
 from randms.train_lib.training.step import Batch, State

@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from randms.combinators import row
-from randms.train_lib import data
+from randms.core.combinators import row
+from randms.train_lib import data, parallel
 from randms.train_lib.config import Settings
 from randms.train_lib.errors import UsageError
-from randms.train_lib.training import parallel
 from randms.train_lib.training.feed import Feed
 from randms.train_lib.training.trainer import trainer_for
 

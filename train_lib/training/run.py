@@ -9,11 +9,12 @@ from typing import Any
 import jax
 import numpy as np
 
-from randms.train_lib import data, folders
+from randms.train_lib import data, outputs, parallel
 from randms.train_lib.config import Settings, resolve
 from randms.train_lib.config.files import Config
+from randms.train_lib.runs import checkpoints, manifest, metrics_log
 from randms.train_lib.scores import summarise
-from randms.train_lib.training import checkpoints, loop, manifest, metrics_log, parallel
+from randms.train_lib.training import loop
 from randms.train_lib.training.feed import Feed
 from randms.train_lib.training.flops import training_flops_per_image
 from randms.train_lib.training.optimizers import schedule
@@ -35,11 +36,11 @@ def train_and_evaluate(config: Config, workdir: str | Path) -> dict[str, Any]:
     if not (workdir / manifest.FILE).exists():
         trainer.pretrained()  # If they cannot be had, no folder is left bound to these settings.
     with contextlib.ExitStack() as held:
-        parallel.on_first_host(lambda: held.enter_context(folders.claim(workdir, manifest.FILE)))
+        parallel.on_first_host(lambda: held.enter_context(outputs.claim(workdir, manifest.FILE)))
         parallel.on_first_host(lambda: manifest.write_or_check(workdir, settings, dataset))
         if (workdir / RESULT).exists():
             logger.info("The run in %s is already complete.", workdir)
-            return folders.read_json(workdir / RESULT)
+            return outputs.read_json(workdir / RESULT)
         state, tally = _train(trainer, settings, dataset, workdir)
         return _conclude(trainer, settings, dataset, workdir, state, tally)
 
@@ -113,8 +114,8 @@ def _conclude(
 
     def write() -> None:
         np.savez_compressed(buffer := io.BytesIO(), logits=logits, labels=split.labels)
-        folders.write_whole(workdir / LOGITS, buffer.getvalue())
-        folders.write_json(workdir / RESULT, result)
+        outputs.write_whole(workdir / LOGITS, buffer.getvalue())
+        outputs.write_json(workdir / RESULT, result)
 
     parallel.on_first_host(write)
     return result

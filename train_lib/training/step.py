@@ -10,15 +10,15 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from jax import Array, lax
 
 from randms import sharding
-from randms.augmentation import Transform
-from randms.combinators import none
-from randms.method import Method, Prediction, Variables, as_method
+from randms.core.augmentation import Transform
+from randms.core.combinators import none
+from randms.core.method import Method, Prediction, Variables, as_method
+from randms.core.pixels import to_float, to_uint8
 from randms.objectives import Objective, Phase, Term
-from randms.pixels import to_float, to_uint8
 from randms.train_lib.errors import UsageError
+from randms.train_lib.parallel import AXIS
 from randms.train_lib.training.classifier import Classifier, StepNetwork, Weights
 from randms.train_lib.training.optimizers import update_average
-from randms.train_lib.training.parallel import AXIS
 
 UNAUGMENTED = as_method(none())
 

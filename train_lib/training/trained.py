@@ -7,7 +7,7 @@ import jax
 
 from randms.train_lib.config import Settings
 from randms.train_lib.errors import UsageError
-from randms.train_lib.training import checkpoints, manifest
+from randms.train_lib.runs import checkpoints, manifest
 from randms.train_lib.training.build import build_classifier
 from randms.train_lib.training.classifier import Classifier, Weights
 

@@ -9,11 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from randms.core.pixels import to_float
 from randms.objectives import Phase, phase_at
-from randms.pixels import to_float
+from randms.train_lib import parallel
 from randms.train_lib.config import Settings
 from randms.train_lib.data import Preprocessing, Split
-from randms.train_lib.training import parallel
 from randms.train_lib.training.build import build_recipe
 from randms.train_lib.training.classifier import Classifier, Weights
 from randms.train_lib.training.step import (

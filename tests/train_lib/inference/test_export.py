@@ -6,7 +6,7 @@ import numpy as np
 import safetensors.numpy
 
 from randms.train_lib import data
-from randms.train_lib.training import checkpoints
+from randms.train_lib.runs import checkpoints
 
 STANDALONE = """
 import pathlib, sys

@@ -3,10 +3,10 @@ import json
 import numpy as np
 import pytest
 
-from randms.train_lib import data, folders
+from randms.train_lib import data, outputs
+from randms.train_lib.runs import manifest
 from randms.train_lib.sweeps import running
 from randms.train_lib.sweeps.points import Point
-from randms.train_lib.training import manifest
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def made_up_sweep(tmp_path):
             result = {"accuracy": accuracy, "scored_on": split, "class_names": ["a", "b"]}
             size = 2 * (point.settings.data["per_class"] or 25)
             cost = {"flops": 10**9 * point.settings.train.steps, "seconds": 7 + point.settings.seed}
-            folders.write_json(run / "result.json", {**result, **cost, "num_train": size})
+            outputs.write_json(run / "result.json", {**result, **cost, "num_train": size})
         return folder
 
     return write

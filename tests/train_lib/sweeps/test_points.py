@@ -36,7 +36,7 @@ def test_a_name_follows_the_settings_alone_and_is_one_safe_folder(tmp_path):
 
     assert name({"train": {"steps": 7}}, {}) == name({}, {"train.steps": 7, "train.log_every": 2})
     assert name({}, {"train.steps": 7}) != name({}, {"train.steps": 8})
-    assert name({}, {"augment.name": "randms.mixers:mixup"}).startswith("randms_mixers_mixup-")
+    assert name({}, {"augment.name": "randms:mixup"}).startswith("randms_mixup-")
 
 
 @pytest.mark.parametrize(

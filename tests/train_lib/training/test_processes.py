@@ -7,8 +7,8 @@ import socket
 
 import pytest
 
-from randms.train_lib import folders
-from randms.train_lib.training import metrics_log
+from randms.train_lib import outputs
+from randms.train_lib.runs import metrics_log
 from randms.train_lib.training.run import train_and_evaluate
 from tests import tiny
 
@@ -93,7 +93,7 @@ def test_a_failed_save_keeps_the_last_checkpoint(source, unbroken, tmp_path):
 
 
 def test_a_second_process_is_refused(source, tmp_path):
-    with folders.claim(tmp_path, "config.json"):
+    with outputs.claim(tmp_path, "config.json"):
         assert "Another process is using" in tiny.finish(start(source, tmp_path), 2)
 
 

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from tensorboardX.proto.event_pb2 import Event
 
-from randms.train_lib import data, folders
+from randms.train_lib import data, outputs
 from randms.train_lib.errors import RandmsError, UsageError
-from randms.train_lib.training import checkpoints, metrics_log
+from randms.train_lib.runs import checkpoints, metrics_log
 from randms.train_lib.training.loop import Diverged
 from randms.train_lib.training.run import train_and_evaluate
 from randms.train_lib.training.trained import load_trained
@@ -151,8 +151,8 @@ def test_a_folder_of_other_files_is_left_alone(source, tmp_path, name):
 
 @pytest.mark.parametrize("file", ["config.json", "checkpoints/12/record.json"])
 def test_a_later_format_is_refused_and_not_taken_for_damage(source, unfinished, file):
-    folders.write_json(
-        unfinished / file, folders.read_json(unfinished / file) | {"format_version": 99}
+    outputs.write_json(
+        unfinished / file, outputs.read_json(unfinished / file) | {"format_version": 99}
     )
     with pytest.raises(UsageError, match="format version 99"):
         train_and_evaluate(tiny.config(source, **WEMIX), unfinished)

@@ -8,9 +8,9 @@ import pytest
 import scipy.special
 
 import randms
-from randms.train_lib import data
+from randms.train_lib import data, parallel
 from randms.train_lib.config import resolve
-from randms.train_lib.training import checkpoints, parallel
+from randms.train_lib.runs import checkpoints
 from randms.train_lib.training.feed import Feed
 from randms.train_lib.training.flops import training_flops_per_image
 from randms.train_lib.training.step import inspect_step, train_step

@@ -1,0 +1,1 @@
+"""What an augmentation and a method are, and how they combine."""

@@ -1,0 +1,94 @@
+"""Methods: augmentations that may use the network, have weights, or keep state.
+
+A training step knows only this interface. `as_method` lifts every model-free augmentation to it.
+"""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, Protocol
+
+from jax import Array
+
+from randms.core.augmentation import Augmentation, Draw, Draws, describe_fields
+
+Tap = Callable[[str, Array], Array]
+"""`(site, activations) -> activations`, called at "stem", "stage1", "stage2", … and "pooled"."""
+
+
+class Forward(NamedTuple):
+    logits: Array  # float32. From an ensemble's `train`, (batch, members, classes).
+    activations: Mapping[str, Array]  # By site, in the network's order, after the tap.
+
+
+class Network(Protocol):
+    """The network as a method sees it during one step. Images are float32 in [0, 1]."""
+
+    axis_name: str | None  # The axis over which the batch is split; see `randms.sharding`.
+
+    @property
+    def params(self) -> Any:
+        """The network's own weights."""
+
+    def train(self, images: Array, *, tap: Tap | None = None) -> Forward:
+        """The step's training pass, which updates BatchNorm. A method calls it exactly once."""
+
+    def probe(
+        self, images: Array, *, params: Any = None, train: bool = False, tap: Tap | None = None
+    ) -> Forward:
+        """A pass that leaves no trace, and sends no gradient to the network's own weights.
+
+        `params` stand in for those weights. With `train`, BatchNorm uses the batch's statistics.
+        """
+
+
+class Variables(NamedTuple):
+    """What a method keeps. Both are checkpointed, and must be the same on every device."""
+
+    params: Any = None  # Trained with the network, by the same optimiser.
+    state: Any = None
+
+
+class Prediction(NamedTuple):
+    """The objective scores `logits` against `targets`, and adds `loss`."""
+
+    logits: Array
+    targets: Array
+    loss: Array | float = 0.0  # The mean over this device's examples.
+    state: Any = None  # The method's next state; None keeps the present one.
+    draws: Draw = None  # For previews: one row an example.
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Method:
+    """Pure functions of this device's uint8 `images` and their `labels`.
+
+    Attributes:
+      predict: `(key, network, variables, images, labels) -> Prediction`. Every device has the
+        same key.
+      init: `(key, network, images, labels) -> Variables`, from a batch that only gives shapes.
+      update: `(variables, network's params, fraction of the run done) -> state`, called after
+        the optimiser's step.
+      describe: Puts one row of `Prediction.draws` into words.
+    """
+
+    predict: Callable[[Array, Network, Variables, Array, Array], Prediction]
+    init: Callable[[Array, Network, Array, Array], Variables] = lambda *_: Variables()
+    update: Callable[[Variables, Any, Array], Any] = lambda variables, *_: variables.state
+    describe: Callable[[Draw], str] = describe_fields
+
+
+def as_method(augment: Augmentation) -> Method:
+    """The method that trains on what `augment` returns."""
+
+    def predict(
+        key: Array, network: Network, variables: Variables, images: Array, labels: Array
+    ) -> Prediction:
+        draws = augment.draw_batch(key, images.shape, axis_name=network.axis_name)
+        images, labels = augment.apply_batch(draws, images, labels, axis_name=network.axis_name)
+        return Prediction(network.train(images).logits, labels, draws=draws)
+
+    def describe(draw: Draws) -> str:
+        partner = "" if draw.partner is None else f"with #{draw.partner}"
+        return "; ".join(filter(None, [partner, augment.describe(draw.params)]))
+
+    return Method(predict, describe=describe)

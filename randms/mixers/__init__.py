@@ -1,0 +1,1 @@
+"""Methods that mix two images, and their labels."""

@@ -1,0 +1,29 @@
+"""What a run minimises, and when."""
+
+from randms.objectives.mixloss import corrected_cross_entropy, mixloss
+from randms.objectives.phases import (
+    Objective,
+    Phase,
+    Term,
+    clean_first,
+    clean_last,
+    cross_entropy,
+    phase_at,
+    plain,
+)
+from randms.objectives.wemix import augdrop, wemix
+
+__all__ = [
+    "Objective",
+    "Phase",
+    "Term",
+    "augdrop",
+    "clean_first",
+    "clean_last",
+    "corrected_cross_entropy",
+    "cross_entropy",
+    "mixloss",
+    "phase_at",
+    "plain",
+    "wemix",
+]

@@ -1,0 +1,1 @@
+"""Methods that change one image, and not its label."""

@@ -1,0 +1,36 @@
+"""Flip and crop, the baseline that comes before every other method."""
+
+import dm_pix
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from randms.core.augmentation import Draw, Transform
+from randms.core.options import require
+from randms.core.pixels import Shape
+from randms.core.sampling import below
+
+
+def basic(*, flip: bool = True, pad: int = 4) -> Transform:
+    """A left-right flip by a coin, then a random crop.
+
+    Args:
+      flip: Whether to flip.
+      pad: The image is mirrored outward by this many pixels, and cropped back to its size.
+    """
+    require(isinstance(pad, int) and pad >= 0, f"pad must be a whole number, 0 or more; got {pad}")
+
+    def draw(key: Array, shape: Shape) -> Draw:
+        u = jax.random.uniform(key, (3,), jnp.float32)
+        return {"flip": (u[0] < 0.5) & flip, "shift": below(u[1:], 2 * pad + 1) - pad}
+
+    def apply(draw: Draw, image: Array) -> Array:
+        height, width, _ = image.shape
+        image = jnp.where(draw["flip"], dm_pix.flip_left_right(image), image)
+        padded = dm_pix.pad_to_size(image, height + 2 * pad, width + 2 * pad, mode="reflect")
+        return lax.dynamic_slice(padded, (*(pad + draw["shift"]), jnp.int32(0)), image.shape)
+
+    def describe(draw: Draw) -> str:
+        return "{}shift ({}, {})".format("flip, " if draw["flip"] else "", *draw["shift"])
+
+    return Transform(draw, apply, describe)

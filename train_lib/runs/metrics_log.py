@@ -1,0 +1,74 @@
+"""`metrics.jsonl`, and the same numbers for TensorBoard."""
+
+import contextlib
+import json
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+from tensorboardX.proto.event_pb2 import Event
+from tensorboardX.proto.summary_pb2 import Summary
+from tensorboardX.record_writer import RecordWriter
+
+from randms.train_lib import outputs
+from randms.train_lib.errors import UsageError
+
+FILE = "metrics.jsonl"
+
+Line = dict[str, Any]
+
+
+def read(workdir: Path) -> list[Line]:
+    """The whole lines. What follows the last newline was torn by a crash."""
+    path = workdir / FILE
+    lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
+    try:
+        return [json.loads(line) for line in lines]
+    except ValueError as error:
+        raise UsageError(
+            f"{path} has a line that is not JSON ({error}). Remove that line."
+        ) from error
+
+
+class MetricsLog:
+    """Goes on from `step`. Later lines are dropped, since the run will write them again."""
+
+    def __init__(self, workdir: Path, step: int) -> None:
+        kept = [line for line in read(workdir) if line["step"] <= step]
+        self._path = workdir / FILE
+        outputs.write_whole(self._path, b"".join(map(_encode, kept)))
+
+        # Events are written afresh, and not by SummaryWriter, whose thread hides a full disk.
+        board = workdir / "tensorboard"
+        board.mkdir(exist_ok=True)
+        for stale in board.glob("events.out.tfevents.*"):
+            stale.unlink()
+        self._events = RecordWriter(str(board.absolute() / f"events.out.tfevents.{time.time_ns()}"))
+        self._events.write(
+            Event(wall_time=time.time(), file_version="brain.Event:2").SerializeToString()
+        )
+        for line in kept:
+            self._write_event(line)
+
+    def write(self, line: Line) -> None:
+        """The line is on disk on return, and so before any checkpoint that follows it."""
+        with self._path.open("ab") as file:
+            file.write(_encode(line))
+            file.flush()
+            os.fsync(file.fileno())
+        self._write_event(line)
+        self._events.flush()
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):  # `write` has reported it.
+            self._events.close()
+
+    def _write_event(self, line: Line) -> None:
+        values = [Summary.Value(tag=k, simple_value=v) for k, v in line.items() if k != "step"]
+        event = Event(wall_time=time.time(), step=line["step"], summary=Summary(value=values))
+        self._events.write(event.SerializeToString())
+
+
+def _encode(line: Line) -> bytes:
+    return json.dumps(line, allow_nan=False).encode() + b"\n"
