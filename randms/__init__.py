@@ -31,6 +31,7 @@ from randms.transforms.contrast import contrast
 from randms.transforms.erasing import cutout, random_erasing
 from randms.transforms.preset_randaugment import preset_randaugment
 from randms.transforms.randaugment import randaugment, trivialaugment
+from randms.transforms.resized_crop import random_resized_crop
 
 __version__ = "0.2.0"
 
@@ -85,6 +86,7 @@ __all__ = [
     "randmsaugment",
     "randmsaugment_minus",
     "random_erasing",
+    "random_resized_crop",
     "resizemix",
     "row",
     "saliencymix",

@@ -29,6 +29,23 @@ def bilinear_warp(image: Array, matrix: Array) -> Array:
     return jnp.where(inside[..., None], _lerp(upper, lower, down), 0).astype(jnp.uint8)
 
 
+def enlarge(image: Array, corner: Array, size: Array) -> Array:
+    """Enlarges the box of this (height, width) to the image's size, by bilinear interpolation."""
+
+    def along(axis: int, pixels: Array) -> Array:
+        # Places are counted in whole units, of which a pixel has `unit`, so all backends agree.
+        side, unit = image.shape[axis], 2 * image.shape[axis]
+        place = jnp.clip((2 * jnp.arange(side) + 1) * size[axis] - side, 0, unit * (size[axis] - 1))
+        before, after = (
+            pixels.take(corner[axis] + place // unit + i, axis, mode="clip").astype(jnp.int32)
+            for i in (0, 1)
+        )
+        weight = jnp.expand_dims(place % unit, (1 - axis, 2))
+        return lax.div(before * unit + (after - before) * weight + side, unit).astype(jnp.uint8)
+
+    return along(0, along(1, image))
+
+
 def zoom(image: Array, margin: ArrayLike, filter_index: ArrayLike) -> Array:
     """Cuts the fraction `margin` off each side, and enlarges the rest with one of `FILTERS`."""
     pixels = image.astype(jnp.float32)
