@@ -1,9 +1,11 @@
 """From a name, a folder, a CSV or an .npz to splits of uint8 images."""
 
 from randms.train_lib.data.dataset import Dataset, Preprocessing, Split
-from randms.train_lib.data.folders import find_pictures
+from randms.train_lib.data.identity import identify, recognise
 from randms.train_lib.data.loading import load, load_for_scoring
 from randms.train_lib.data.preparing import Picture, prepare_batches, steps
+from randms.train_lib.data.readers.class_folders import find_pictures
+from randms.train_lib.data.sources import is_named
 from randms.train_lib.data.summaries import fingerprint
 
 __all__ = [
@@ -13,8 +15,11 @@ __all__ = [
     "Split",
     "find_pictures",
     "fingerprint",
+    "identify",
+    "is_named",
     "load",
     "load_for_scoring",
     "prepare_batches",
+    "recognise",
     "steps",
 ]

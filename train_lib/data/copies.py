@@ -1,6 +1,5 @@
 """Finds the images that are copies of one another: identical, or saved again or resized."""
 
-import hashlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -20,14 +19,9 @@ MAX_EXHAUSTIVE = 100_000
 
 def group_copies(splits: Sequence[Split]) -> list[np.ndarray]:
     """For each split, a number an image, which an image shares with its copies alone."""
-    digests, sketches = [], []
-    for split in splits:
-        for chunk in split.chunks():
-            digests.append(b"".join(hashlib.sha256(x.tobytes()).digest()[:16] for x in chunk))
-            sketches.append(_sketch(chunk))
-    _, distinct, versions = np.unique(
-        np.frombuffer(b"".join(digests), "V16"), return_index=True, return_inverse=True
-    )
+    sketches = [_sketch(chunk) for split in splits for chunk in split.chunks()]
+    digests = np.concatenate([split.digests for split in splits])
+    _, distinct, versions = np.unique(digests, return_index=True, return_inverse=True)
 
     # Coarse sketches propose the pairs, so that few thumbnails need to be compared.
     pairs = _neighbours(np.concatenate(sketches)[distinct])

@@ -1,6 +1,7 @@
 """What every data source comes to: splits of uint8 images, and how they were prepared."""
 
 import dataclasses
+import hashlib
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,17 +12,33 @@ Shape = tuple[int, int, int]  # Height, width, channels.
 CHUNK_BYTES = 2**22
 
 
+def image_digest(image: np.ndarray) -> int:
+    """64 bits of the SHA-256 of an image's pixels."""
+    return int.from_bytes(hashlib.sha256(image.tobytes()).digest()[:8])
+
+
+def row_names(array: str, count: int) -> np.ndarray:
+    """The names of images that are rows of an array, and not files."""
+    return np.array([f"{array}[{row}]" for row in range(count)], str)
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Split:
     """Some rows of an image array, which may be memory-mapped and is read only on demand."""
 
     pixels: np.ndarray  # uint8, NHWC.
     rows: np.ndarray  # The rows of `pixels` that belong to this split.
-    labels: np.ndarray  # int32, one for each of `rows`.
+    labels: np.ndarray  # int32, one for each of `rows`, as are the rest.
+    names: np.ndarray  # str: the path from the source's root, or a row such as "x_train[12]".
+    digests: np.ndarray  # uint64, of the pixels.
+    groups: np.ndarray  # A number that an image shares with its copies and its `data.group`.
 
     @classmethod
-    def whole(cls, pixels: np.ndarray, labels: np.ndarray) -> "Split":
-        return cls(pixels, np.arange(len(pixels)), labels.astype(np.int32))
+    def whole(cls, pixels: np.ndarray, labels: np.ndarray, name: str = "x") -> "Split":
+        """Every row of the array called `name`, each in a group of its own."""
+        rows = np.arange(len(pixels))
+        digests = np.fromiter(map(image_digest, pixels), np.uint64, len(rows))
+        return cls(pixels, rows, labels.astype(np.int32), row_names(name, len(rows)), digests, rows)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -38,7 +55,8 @@ class Split:
 
     def take(self, index: Index) -> "Split":
         """The split of these examples. No pixel is read."""
-        return Split(self.pixels, self.rows[index], self.labels[index])
+        each = self.rows, self.labels, self.names, self.digests, self.groups
+        return Split(self.pixels, *(values[index] for values in each))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -56,6 +74,9 @@ class Preprocessing:
     shape: Shape
     mean: tuple[float, ...]  # One a channel, for pixels in [0, 1].
     std: tuple[float, ...]
+    fit: str = "crop"  # Or "whole".
+    # The values that become 0 and 255 in a picture of more than 8 bits. None: its type's range.
+    value_range: tuple[float, float] | None = None
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

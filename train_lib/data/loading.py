@@ -1,17 +1,20 @@
 """`load`: a config's `data` section into a data set."""
 
+import dataclasses
+import functools
 import logging
 import math
 import numbers
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from randms.train_lib.data import sources
-from randms.train_lib.data.copies import group_copies
+from randms.train_lib.data.checks import check_classes
 from randms.train_lib.data.dataset import Dataset, Preprocessing, Source, Split
 from randms.train_lib.data.decoding import Wanted
-from randms.train_lib.data.listing import class_name
+from randms.train_lib.data.readers.listing import class_name
 from randms.train_lib.data.splits import subset, subset_and_validation
 from randms.train_lib.data.summaries import mean_and_std
 from randms.train_lib.errors import UsageError, unknown
@@ -26,40 +29,69 @@ def load(
     *,
     per_class: int | None = None,
     subset_seed: int = 0,
-    image_size: int | None = None,
+    image_size: int | Sequence[int] | None = None,
     score_on: str = "test",
     validation_per_class: int | None = None,
     channels: int | None = None,
     mean: Sequence[float] | float | None = None,
     std: Sequence[float] | float | None = None,
+    fit: str | None = None,
+    group: str | None = None,
 ) -> Dataset:
     """Reads a source, and chooses the images to train on and to score.
+
+    Until a file changes, the same call gives the same object.
 
     Args:
         source: `fashion_mini`, `tiny_imagenet`, a TFDS name, a folder, an .npz or a .csv.
         per_class: Training images a class; 0 takes all. Unset: 25 for `fashion_mini`, else all.
         subset_seed: Chooses the subset and any hold-out.
-        image_size: The side that images are brought to. Unset, one that suits the source.
+        image_size: A side, or a height and a width. Unset, what suits the source.
         score_on: "validation" leaves the test split out, and makes sure of a validation split.
         validation_per_class: Holds this many training images a class out for validation.
         channels: 1 for grey, 3 for colour. Unset, as the source is.
         mean: What standardisation subtracts, for pixels in [0, 1]. Unset, the subset's own.
         std: What it divides by. Unset, the subset's own.
+        fit: "whole" keeps all of a picture, and "crop" its middle.
+        group: A table's column, or a regular expression whose first group is taken from the
+            file's name. A group's images stay on one side of any split.
     """
     _check_whole("per_class", per_class, 0)
     _check_whole("subset_seed", subset_seed, 0, 2**32 - 1)
-    _check_whole("image_size", image_size, 1, MAX_IMAGE_SIZE)
     _check_whole("validation_per_class", validation_per_class, 1)
     if score_on not in ("test", "validation"):
         raise unknown("data.score_on", score_on, ["test", "validation"])
     if channels not in (None, 1, 3):
         raise unknown("data.channels", channels, ["1", "3"])
+    if fit not in (None, "whole", "crop"):
+        raise unknown("data.fit", fit, ["whole", "crop"])
     if per_class is None:
         per_class = 25 if source == "fashion_mini" else 0
 
-    size = (image_size, image_size) if image_size else None
-    given = sources.read(str(source), Wanted(size, channels))
-    _check_classes(given, source)
+    given = sources.read(str(source), Wanted(_size(image_size), channels))
+    check_classes(given, source)
+    channels = given.splits["train"].pixels.shape[-1]
+    return _divide(
+        given,
+        per_class,
+        subset_seed,
+        score_on,
+        validation_per_class,
+        None if mean is None else _per_channel("mean", mean, channels, lowest=0.0),
+        None if std is None else _per_channel("std", std, channels, lowest=1e-6),
+    )
+
+
+@functools.lru_cache(maxsize=32)
+def _divide(
+    given: Source,
+    per_class: int,
+    subset_seed: int,
+    score_on: str,
+    validation_per_class: int | None,
+    mean: tuple[float, ...] | None,
+    std: tuple[float, ...] | None,
+) -> Dataset:
     names = given.class_names
     train, validation, test = map(given.splits.get, ("train", "validation", "test"))
     assert train is not None
@@ -78,18 +110,14 @@ def load(
     if mean is None or std is None:
         own_mean, own_std = mean_and_std(train)
         mean, std = own_mean if mean is None else mean, own_std if std is None else std
-    preprocessing = Preprocessing(
-        (height, width, channels),
-        _per_channel("mean", mean, channels, lowest=0.0),
-        _per_channel("std", std, channels, lowest=1e-6),
-    )
+    preprocessing = Preprocessing((height, width, channels), mean, std)
     dataset = Dataset(train, validation, test, names, preprocessing)
     _report(dataset)
     return dataset
 
 
 def load_for_scoring(
-    source: str, preprocessing: Preprocessing, names: Sequence[str]
+    source: str, preprocessing: Preprocessing, names: Sequence[str], *, group: str | None = None
 ) -> tuple[str, Split]:
     """A source's test split, else validation, else its only one, with that split's name.
 
@@ -106,7 +134,18 @@ def load_for_scoring(
             f"{source} has classes that the model lacks: {', '.join(map(repr, strangers))}. "
             f"The model's are: {', '.join(map(repr, names))}."
         )
-    return chosen, Split(split.pixels, split.rows, numbers[split.labels])
+    return chosen, dataclasses.replace(split, labels=numbers[split.labels])
+
+
+def _size(given: int | Sequence[int] | None) -> tuple[int, int] | None:
+    if given is None:
+        return None
+    sides: list[Any] = list(given) if isinstance(given, list | tuple) else [given, given]
+    if len(sides) != 2 or None in sides:
+        raise UsageError(f"data.image_size must be a side, or a height and a width, not {given!r}.")
+    for side in sides:
+        _check_whole("image_size", side, 1, MAX_IMAGE_SIZE)
+    return int(sides[0]), int(sides[1])
 
 
 def _check_whole(name: str, value: object, low: int, high: float = math.inf) -> None:
@@ -129,21 +168,6 @@ def _per_channel(name: str, value: object, channels: int, lowest: float) -> tupl
     )
 
 
-def _check_classes(given: Source, source: str) -> None:
-    if "train" not in given.splits:
-        raise UsageError(f"{source} has no training images, only {' and '.join(given.splits)}.")
-    trained = np.unique(given.splits["train"].labels)
-    for name, split in given.splits.items():
-        if strangers := [given.class_names[i] for i in np.setdiff1d(split.labels, trained)]:
-            raise UsageError(
-                f"The {name} split of {source} has classes that its training split lacks: "
-                f"{', '.join(map(repr, strangers))}."
-            )
-    if len(trained) < 2:
-        only = given.class_names[trained[0]]
-        raise UsageError(f"{source} has the one class {only!r}, and a classifier needs two.")
-
-
 def _report(dataset: Dataset) -> None:
     """Logs the counts a class, and any images that two splits share."""
     names, splits = dataset.class_names, dataset.splits
@@ -159,7 +183,7 @@ def _report(dataset: Dataset) -> None:
             detail = f"from {counts[fewest]} ({names[fewest]}) to {counts[most]} ({names[most]})"
         logger.info("%s: %d images (%s).", name.capitalize(), len(split), detail)
 
-    groups = dict(zip(splits, group_copies(list(splits.values())), strict=True))
+    groups = {name: split.groups for name, split in splits.items()}
     for seen, scored in [("train", "validation"), ("train", "test"), ("validation", "test")]:
         if {seen, scored} <= set(groups) and (n := np.isin(groups[scored], groups[seen]).sum()):
             logger.warning(

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from randms.train_lib.data.copies import group_copies
 from randms.train_lib.data.dataset import Split
 from randms.train_lib.errors import UsageError
 
@@ -34,7 +33,7 @@ def subset_and_validation(
     class has some; or else a fifth of the subset.
     """
     classes = _shuffled(split, names, seed)
-    (groups,) = group_copies([split])
+    groups = split.groups
     if held_per_class is None:
         chosen = _first(classes, per_class)
         spare = ~np.isin(groups, groups[np.concatenate(list(chosen.values()))])

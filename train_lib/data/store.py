@@ -10,9 +10,9 @@ import numpy as np
 from tqdm import tqdm
 
 from randms.train_lib.cache import cached
-from randms.train_lib.data.dataset import Shape, Source, Split
+from randms.train_lib.data.dataset import Shape, Source, Split, image_digest
 
-FORMAT = 1  # Raise it when the layout here, or the pixels that a file decodes to, change.
+FORMAT = 2  # Raise it when the layout here, or the pixels that a file decodes to, change.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Stream:
     labels: Mapping[str, Sequence[int] | np.ndarray]
     class_names: Sequence[str]
     shape: Shape
+    names: Sequence[str]  # One for each of `images`.
 
 
 def stored(subject: object, version: object, read: Callable[[Path], Stream]) -> Source:
@@ -38,9 +39,13 @@ def stored(subject: object, version: object, read: Callable[[Path], Stream]) -> 
     entry = cached(subject, (FORMAT, version), fill)
     index = json.loads((entry / "index.json").read_text())
     pixels = np.memmap(entry / "pixels", np.uint8, "r").reshape(-1, *index["shape"])
+    names, digests = np.load(entry / "names.npy"), np.load(entry / "digests.npy")
     splits, start = {}, 0
     for name, labels in index["labels"].items():
-        splits[name] = Split(pixels, start + np.arange(len(labels)), np.array(labels, np.int32))
+        rows = start + np.arange(len(labels))
+        splits[name] = Split(
+            pixels, rows, np.array(labels, np.int32), names[rows], digests[rows], rows
+        )
         start += len(labels)
     return Source(splits, tuple(index["class_names"]))
 
@@ -48,9 +53,13 @@ def stored(subject: object, version: object, read: Callable[[Path], Stream]) -> 
 def _write(stream: Stream, folder: Path) -> None:
     labels = {name: np.asarray(values).tolist() for name, values in stream.labels.items()}
     count = sum(map(len, labels.values()))
+    digests = []
     with (folder / "pixels").open("wb") as file:
         for image in tqdm(stream.images, "Reading images", count, leave=False, disable=None):
             file.write(image.tobytes())
+            digests.append(image_digest(image))
         assert file.tell() == count * np.prod(stream.shape)
+    np.save(folder / "names.npy", np.array(stream.names, str))
+    np.save(folder / "digests.npy", np.array(digests, np.uint64))
     index = {"shape": stream.shape, "class_names": list(stream.class_names), "labels": labels}
     (folder / "index.json").write_text(json.dumps(index))

@@ -1,5 +1,6 @@
 """What a pass over the pixels tells: their statistics and their digest."""
 
+import functools
 import hashlib
 
 import numpy as np
@@ -30,6 +31,7 @@ def fingerprint(dataset: Dataset) -> dict[str, str]:
     }
 
 
+@functools.lru_cache(maxsize=64)
 def digest(split: Split) -> str:
     """The SHA-256 of a split's image shape, pixels and labels."""
     sha = hashlib.sha256(repr(split.pixels.shape[1:]).encode())

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from randms.train_lib.data import Split, fingerprint, load, load_for_scoring, npz
+from randms.train_lib.data import Split, fingerprint, load, load_for_scoring
 from randms.train_lib.data.copies import group_copies
+from randms.train_lib.data.readers import npz
 from randms.train_lib.errors import UsageError
 
 
@@ -40,6 +41,19 @@ def test_fashion_mini_brings_its_own_cap():
     assert data.preprocessing.shape == (28, 28, 1)
     assert data.class_names[9] == "Ankle boot"
     assert len(load("fashion_mini", per_class=0).train) == 1000
+
+
+def test_a_source_is_loaded_and_reported_once_until_it_changes(save, caplog):
+    caplog.set_level(logging.INFO)
+    root = save("a/0.png", "a/1.png", "b/0.png", "b/1.png", "cover.png")
+    first = load(str(root), image_size=[4, 6])
+    assert first.preprocessing.shape == (4, 6, 3)
+    caplog.clear()
+    assert load(str(root), image_size=(4, 6)) is first
+    assert not caplog.text
+    assert fingerprint(load(str(save("a/0.png", "a/1.png")), image_size=(4, 6))) != fingerprint(
+        first
+    )
 
 
 def test_subsets_nest_and_follow_their_seed():

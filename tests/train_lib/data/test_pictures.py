@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 from randms.train_lib.data.decoding import Wanted, choose_shape, decode_all
-from randms.train_lib.data.folders import find_pictures
 from randms.train_lib.data.pictures import decode, fit
+from randms.train_lib.data.readers.class_folders import find_pictures
 from randms.train_lib.errors import UsageError
 
 

@@ -12,11 +12,11 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from randms.train_lib.cache import stamp
-from randms.train_lib.data.dataset import Source
+from randms.train_lib.data.dataset import Source, row_names
 from randms.train_lib.data.decoding import Wanted
-from randms.train_lib.data.listing import stream
+from randms.train_lib.data.readers.listing import stream
+from randms.train_lib.data.readers.tiny_imagenet import list_tiny_imagenet
 from randms.train_lib.data.store import Stream, stored
-from randms.train_lib.data.tiny_imagenet import list_tiny_imagenet
 from randms.train_lib.errors import UsageError
 
 logger = logging.getLogger(__name__)
@@ -67,7 +67,7 @@ def read_named(name: str) -> Source:
     archive = ARCHIVES[name]
 
     def read(scratch: Path) -> Stream:
-        from randms.train_lib.data import tfds  # Slow to import.
+        from randms.train_lib.data.readers import tfds  # Slow to import.
 
         return _unpack(tfds.download(archive.url, archive.size, archive.sha256), name, scratch)
 
@@ -115,7 +115,8 @@ def _unpack(path: Path, name: str, scratch: Path) -> Stream:
         if name == "tiny_imagenet":
             with zipfile.ZipFile(path) as zipped:
                 zipped.extractall(scratch)
-            return stream(list_tiny_imagenet(scratch / ARCHIVES[name].root), Wanted(channels=3))
+            root = scratch / ARCHIVES[name].root
+            return stream(root, list_tiny_imagenet(root), Wanted(channels=3))
         with tarfile.open(path) as tar:
             files = {
                 PurePosixPath(member.name).name: file.read()
@@ -135,7 +136,8 @@ def _unpack(path: Path, name: str, scratch: Path) -> Stream:
         raise UsageError(f"Cannot unpack {path}: {error}.") from None
     images = itertools.chain.from_iterable(x for x, _ in arrays.values())
     labels = {split: y for split, (_, y) in arrays.items()}
-    return Stream(images, labels, class_names, arrays["train"][0].shape[1:])
+    names = [name for split, y in labels.items() for name in row_names(split, len(y))]
+    return Stream(images, labels, class_names, arrays["train"][0].shape[1:], names)
 
 
 def _cifar10(files: dict[str, bytes]) -> tuple[str, Arrays]:

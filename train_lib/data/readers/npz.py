@@ -43,10 +43,11 @@ def _read(archive: zipfile.ZipFile, path: Path) -> Source:
         entry = cached((str(path), name), stamp(path), lambda to: archive.extract(name, to))
         return np.load(next(entry.rglob("*.npy")), mmap_mode="r")
 
-    images, labels = {}, {}
+    images, labels, keys = {}, {}, {}
     for split, x, y in _KEYS:
         if x in members and split not in images:
             images[split], labels[split] = _images(array(x), x), _labels(array(y), y)
+            keys[split] = members[x].removesuffix(".npy")
             if len(images[split]) != len(labels[split]):
                 raise ValueError(f"{x} has {len(images[split])} rows and {y} {len(labels[split])}.")
     labels = {split: values for split, values in labels.items() if len(values)}
@@ -66,7 +67,7 @@ def _read(archive: zipfile.ZipFile, path: Path) -> Source:
             raise ValueError("two of its class_names are the same.")
         values = np.arange(len(names))
     return Source(
-        {s: Split.whole(images[s], np.searchsorted(values, labels[s])) for s in labels},
+        {s: Split.whole(images[s], np.searchsorted(values, labels[s]), keys[s]) for s in labels},
         tuple(names.astype(str).tolist()),
     )
 

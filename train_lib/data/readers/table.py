@@ -6,7 +6,7 @@ import re
 import unicodedata
 from pathlib import Path
 
-from randms.train_lib.data.listing import SPLITS, Example, class_name, split_named
+from randms.train_lib.data.readers.listing import SPLITS, Example, class_name, split_named
 from randms.train_lib.errors import UsageError
 
 # The headings of each column, without regard to case, spaces or punctuation.

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from randms.train_lib.data.decoding import is_picture
-from randms.train_lib.data.listing import Example, split_named
+from randms.train_lib.data.readers.listing import Example, split_named
 from randms.train_lib.errors import UsageError
 
 logger = logging.getLogger(__name__)
@@ -23,15 +23,20 @@ def find_pictures(folder: Path) -> list[Path]:
     """The pictures at any depth, in order of name, but for hidden ones. Links are followed."""
     found: list[Path] = []
     others: list[Path] = []
-    try:
-        for path in _walk(folder, frozenset()):
-            picture = path.suffix.lower() not in _RAW_SUFFIXES and is_picture(path)
-            (found if picture else others).append(path)
-    except OSError as error:
-        raise UsageError(f"Cannot list {error.filename}: {error.strerror}.") from None
+    for path in walk(folder):
+        picture = path.suffix.lower() not in _RAW_SUFFIXES and is_picture(path)
+        (found if picture else others).append(path)
     if others:
         logger.info("Passing over what is not an image: %s.", _some(others))
     return found
+
+
+def walk(folder: Path) -> list[Path]:
+    """Every file at any depth, but for hidden ones."""
+    try:
+        return list(_walk(folder, frozenset()))
+    except OSError as error:
+        raise UsageError(f"Cannot list {error.filename}: {error.strerror}.") from None
 
 
 def list_folder(root: Path) -> list[Example]:

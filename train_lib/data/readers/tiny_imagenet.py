@@ -3,7 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
-from randms.train_lib.data.listing import Example
+from randms.train_lib.data.readers.listing import Example
 from randms.train_lib.errors import UsageError
 
 

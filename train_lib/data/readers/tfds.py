@@ -18,7 +18,7 @@ from tensorflow_datasets.core.utils import gcs_utils
 
 from randms.train_lib.cache import cache_dir
 from randms.train_lib.data.decoding import Wanted, choose_shape, decode_all
-from randms.train_lib.data.listing import SPLITS, split_named
+from randms.train_lib.data.readers.listing import SPLITS, split_named
 from randms.train_lib.data.store import Stream
 from randms.train_lib.errors import UsageError
 
@@ -77,12 +77,13 @@ def read(name: str, wanted: Wanted) -> Stream:
         )
         tables = builder.as_data_source(decoders={image: tfds.decode.SkipDecoding()})
 
-    labels, rows = {}, []
+    labels, rows, names = {}, [], []
     for split in SPLITS:
         for given, table in tables.items():
             if split == ("train" if len(tables) == 1 else split_named(given)):
                 values = [int(record[label]) for record in table]  # Withheld labels are -1.
                 rows += [(table, row) for row, value in enumerate(values) if value >= 0]
+                names += [f"{given}[{row}]" for row, value in enumerate(values) if value >= 0]
                 labels[split] = [value for value in values if value >= 0]
                 break
     if not rows:
@@ -93,7 +94,8 @@ def read(name: str, wanted: Wanted) -> Stream:
 
     shape = choose_shape(files(), wanted)
     labels = {split: values for split, values in labels.items() if values}
-    return Stream(decode_all(files(), shape), labels, builder.info.features[label].names, shape)
+    class_names = builder.info.features[label].names
+    return Stream(decode_all(files(), shape), labels, class_names, shape, names)
 
 
 def _keys(info: Any, name: str) -> tuple[str, str]:

@@ -1,9 +1,11 @@
 """Labelled image files, however they were listed, into a source."""
 
+import hashlib
 import logging
+import os
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,11 +43,12 @@ def class_name(text: str) -> str:
 
 def read_examples(origin: Path, examples: Sequence[Example], wanted: Wanted) -> Source:
     """Decodes the files, unless the cache holds them and none has changed."""
+    root = origin if origin.is_dir() else origin.parent
     ordered = sorted((e.split, class_name(e.label), _stamp(e.path)) for e in examples)
-    return stored((str(origin), wanted), ordered, lambda _: stream(examples, wanted))
+    return stored((str(origin), wanted), ordered, lambda _: stream(root, examples, wanted))
 
 
-def stream(examples: Sequence[Example], wanted: Wanted) -> Stream:
+def stream(root: Path, examples: Sequence[Example], wanted: Wanted) -> Stream:
     """The files in an order that does not depend on the listing's. Classes are sorted."""
     examples = [e._replace(label=class_name(e.label)) for e in examples]
     examples.sort(key=lambda e: (SPLITS.index(e.split), class_name(str(e.path))))
@@ -57,7 +60,13 @@ def stream(examples: Sequence[Example], wanted: Wanted) -> Stream:
     files = [example.path for example in examples]
     shape = choose_shape(files, wanted)
     logger.info("Decoding %d images into the cache.", len(files))
-    return Stream(decode_all(files, shape), labels, class_names, shape)
+    names = [os.path.relpath(file, root) for file in files]
+    return Stream(decode_all(files, shape), labels, class_names, shape, names)
+
+
+def stamps(paths: Iterable[Path]) -> str:
+    """A value that changes when any of these files does."""
+    return hashlib.sha256(repr([_stamp(path) for path in paths]).encode()).hexdigest()
 
 
 def _stamp(path: Path) -> tuple[object, ...]:

@@ -15,7 +15,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from randms.train_lib.data import fingerprint, load, papers
+from randms.train_lib.data import fingerprint, load
+from randms.train_lib.data.readers import papers
 from randms.train_lib.errors import UsageError
 
 with warnings.catch_warnings(action="ignore"):

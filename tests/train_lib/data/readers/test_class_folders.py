@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from randms.train_lib.data import fingerprint, load, pictures
+from randms.train_lib.data import fingerprint, load, pictures, sources
 from randms.train_lib.errors import UsageError
 
 
@@ -104,6 +104,7 @@ def test_files_are_decoded_once_until_one_changes(save, cache, monkeypatch):
     first = fingerprint(load(str(root)))
     with monkeypatch.context() as patch:
         patch.delattr(pictures, "decode")
+        sources._read.cache_clear()
         assert fingerprint(load(str(root))) == first
 
     file, was = root / "a/0.png", (root / "a/0.png").stat()

@@ -1,0 +1,1 @@
+"""A file a format. Each tells which images a source has, with their classes and splits."""
