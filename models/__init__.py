@@ -7,8 +7,10 @@ from collections.abc import Callable
 import flax.linen as nn
 
 from randms.models.pretrained import PretrainedResNet18, PretrainedResNet50
+from randms.models.pretrained_vit import PretrainedViT
 from randms.models.resnet import PreActResNet18, ResNet18
 from randms.models.small_cnn import SmallCNN
+from randms.models.vit import ViTSmall, ViTTiny
 from randms.models.wavelet_cnn import WaveletCNN
 from randms.models.wide_resnet import WideResNet
 
@@ -22,8 +24,11 @@ MODELS: dict[str, Factory] = {
     "preact_resnet18": PreActResNet18,
     "wrn_D_K": WideResNet,
     "wrn_var_D_K": functools.partial(WideResNet, strides=(2, 2, 2, 2)),
+    "vit_tiny": ViTTiny,
+    "vit_small": ViTSmall,
     "pretrained_resnet18": PretrainedResNet18,
     "pretrained_resnet50": PretrainedResNet50,
+    "pretrained_vit": PretrainedViT,
 }
 
 

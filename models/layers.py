@@ -3,10 +3,15 @@
 A network maps standardised NHWC images to float32 logits, as `network(images, train=, tap=)`.
 Between its stages it calls `tap(site, activations)` and goes on with the result. In training,
 an ensemble gives logits of the shape (batch, members, classes), and each member has its own loss.
+
+A network that draws at random takes `keys` too, one for each image. It may have the methods
+`pretrained(shapes)`, the weights to start from; `depth_of(path)`, how many blocks lie between a
+parameter and the head; and `decays(path)`, whether weight decay suits it.
 """
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -15,6 +20,9 @@ from jax.typing import DTypeLike
 
 Tap = Callable[[str, Array], Array]
 Layer = Callable[..., nn.Module]
+
+# A head that starts small sends no noise into the pretrained weights below it.
+SMALL_HEAD = nn.initializers.normal(1e-3)
 
 
 def no_tap(site: str, activations: Array) -> Array:
@@ -46,6 +54,12 @@ class Network(nn.Module):
         pooled = tap("pooled", x.mean((1, 2), dtype=jnp.float32))
         init = nn.initializers.xavier_normal()
         return nn.Dense(self.num_classes, kernel_init=init, name="head")(pooled)
+
+
+def apply_fixed(owner: nn.Module, name: str, part: nn.Module, *inputs: Any) -> Array:
+    """Runs an unbound `part`, with its variables in "fixed", where no gradient or decay reaches."""
+    held = owner.variable("fixed", name, lambda: part.init(owner.make_rng("params"), *inputs))
+    return jnp.asarray(part.apply(held.value, *inputs))
 
 
 def conv(x: Array, features: int, size: int = 3, stride: int = 1, *, bias: bool = False) -> Array:

@@ -10,7 +10,7 @@ from flax import traverse_util
 from jax import Array
 
 from randms.models import hub
-from randms.models.layers import Layer, Network, Tap, conv, no_tap
+from randms.models.layers import SMALL_HEAD, Layer, Network, Tap, apply_fixed, conv, no_tap
 
 _TIMM_LEAVES = {
     "kernel": "weight",
@@ -49,10 +49,15 @@ class PretrainedResNet18(Network):
                 x = self._block(unit, f"layer{stage}.{block}", x, 32 * 2**stage, stride)
             x = tap(f"stage{stage}", x)
         pooled = tap("pooled", x.mean((1, 2), dtype=jnp.float32))
-        # A head that starts small sends no noise into the weights below it.
-        return nn.Dense(self.num_classes, kernel_init=nn.initializers.normal(1e-3), name="head")(
-            pooled
-        )
+        return nn.Dense(self.num_classes, kernel_init=SMALL_HEAD, name="head")(pooled)
+
+    @nn.nowrap
+    def depth_of(self, path: tuple[str, ...]) -> int:
+        """0 for the head, 1 for the last residual block, and so on to the stem."""
+        if not path[0].startswith("layer"):
+            return 0 if path[0] == "head" else sum(self.blocks) + 1
+        stage, block = map(int, path[0].removeprefix("layer").split(".")[:2])
+        return sum(self.blocks[stage - 1 :]) - block
 
     @nn.nowrap
     def pretrained(self, shapes: Mapping[str, Any]) -> dict[str, Any]:
@@ -90,12 +95,9 @@ class PretrainedResNet18(Network):
 
     @nn.nowrap
     def _unit(self, name: str, x: Array, *layer: int, train: bool, fixed: bool) -> Array:
-        """A fixed unit keeps its variables out of "params", where no gradient or decay reaches."""
-        if not fixed:
-            return ConvNorm(layer, self.norm(train), name=name)(x)
-        unit = ConvNorm(layer, self.norm(train=False), parent=None)
-        held = self.variable("fixed", name, lambda: unit.init(self.make_rng("params"), x))
-        return jnp.asarray(unit.apply(held.value, x))
+        if fixed:
+            return apply_fixed(self, name, ConvNorm(layer, self.norm(train=False), parent=None), x)
+        return ConvNorm(layer, self.norm(train), name=name)(x)
 
 
 class PretrainedResNet50(PretrainedResNet18):

@@ -70,3 +70,9 @@ def test_a_folder_without_sound_weights_is_refused(tmp_path):
     (tmp_path / "model.safetensors").write_text("version https://git-lfs")
     with pytest.raises(ValueError, match="cannot read"):
         hub.load_safetensors(str(tmp_path))
+
+
+def test_depth_counts_residual_blocks_from_the_head():
+    model = PretrainedResNet50(2)
+    names = ["head", "layer4.2.conv3", "layer4.0.downsample.0", "layer1.0.conv1", "conv1"]
+    assert [model.depth_of((name, "Conv_0", "kernel")) for name in names] == [0, 1, 3, 16, 17]

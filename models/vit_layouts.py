@@ -1,0 +1,171 @@
+"""Reads a ViT as transformers or timm stores it: its configuration, and its arrays by our names."""
+
+import dataclasses
+import logging
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from randms.models import hub
+from randms.models.vit import Architecture
+
+logger = logging.getLogger(__name__)
+
+_IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
+_HALVES = {"image_mean": [0.5] * 3, "image_std": [0.5] * 3}
+
+# timm's files do not say how many heads there are, nor what a block of another family computes.
+_TIMM_HEADS = {"tiny": 3, "small": 6, "medium": 8, "base": 12, "large": 16, "huge": 16}
+_TIMM_NAME = rf"(?:vit|deit3?)_({'|'.join(_TIMM_HEADS)})_patch\d+(?:_reg\d+)?_(?:\d+|dinov2)"
+_TIMM_ARGUMENTS = {"img_size", "patch_size", "embed_dim", "depth", "num_heads", "mlp_ratio"}
+
+# Our name of a layer or array, and its names in DINOv2, Google's ViT and timm.
+_OUTSIDE_BLOCKS = {
+    "patches.projection": r"embeddings\.patch_embeddings\.projection|patch_embed\.proj",
+    "class_token": r"(embeddings\.)?cls_token",
+    "registers": r"embeddings\.register_tokens|reg_token",
+    "positions": r"embeddings\.position_embeddings|pos_embed",
+    "pool.norm": r"layernorm|norm|fc_norm",
+}
+_IN_A_BLOCK = {
+    "norm1": r"norm1|layernorm_before",
+    "query": r"attention\.attention\.query",
+    "key": r"attention\.attention\.key",
+    "value": r"attention\.attention\.value",
+    "qkv": r"attn\.qkv",
+    "projection": r"attention\.output\.dense|attn\.proj",
+    "scale1": r"layer_scale1\.lambda1|ls1\.gamma",
+    "norm2": r"norm2|layernorm_after",
+    "up": r"mlp\.fc1|intermediate\.dense",
+    "down": r"mlp\.fc2|output\.dense",
+    "scale2": r"layer_scale2\.lambda1|ls2\.gamma",
+}
+_UNUSED = r"(classifier|head|pooler\.dense)\.(weight|bias)|embeddings\.mask_token"
+
+
+def read_card(weights: str) -> dict[str, Any]:
+    """The fields of the `Architecture`, and the "mean" and "std" of pixels in [0, 1], as JSON."""
+    config = hub.load_json(weights, "config.json")
+    try:
+        read = _timm_config if "architecture" in config else _transformers_config
+        told, size, mean, std = read(weights, config)
+        stored = hub.load_shapes(weights)
+        shapes = _renamed(weights, stored)
+        width, channels, patch, _ = shapes["patches.projection.kernel"]
+        if channels != 3:
+            raise ValueError(f"{weights} is for images of {channels} channels, and not RGB")
+        vit = Architecture(
+            width=width,
+            depth=sum(name.endswith(".up.kernel") for name in shapes),
+            hidden=shapes["block0.up.kernel"][0],
+            patch=patch,
+            grid=(size[0] // patch, size[1] // patch),
+            registers=shapes.get("registers", (1, 0))[1],
+            layer_scale="block0.scale1" in shapes,
+            norm_after_pool="fc_norm.weight" in stored,
+            **told,
+        )
+        if shapes["positions"][1] - math.prod(vit.grid) not in (0, 1, vit.tokens):
+            raise ValueError(f"{weights} has positions for another size than its config's, {size}")
+    except KeyError as error:
+        raise ValueError(f"{weights} is no ViT that we can load: it lacks {error}") from None
+    if width % vit.heads:
+        raise ValueError(f"{weights} has {vit.heads} heads, which do not divide its width, {width}")
+    return dataclasses.asdict(vit) | {"grid": list(vit.grid), "mean": mean, "std": std}
+
+
+def read_arrays(weights: str, vit: Architecture) -> dict[str, np.ndarray]:
+    """The parameters of a `Transformer` but the head's, by their paths joined with dots."""
+    arrays = {
+        name: array.astype(np.float32, copy=False)
+        for name, array in _renamed(weights, hub.load_safetensors(weights)).items()
+    }
+    try:
+        for name in [name for name in arrays if ".query." in name]:
+            parts = [arrays.pop(name.replace("query", part)) for part in ("query", "key", "value")]
+            arrays[name.replace("query", "qkv")] = np.concatenate(parts)
+        positions, class_token = arrays.pop("positions"), arrays.pop("class_token")
+        kernel = arrays["patches.projection.kernel"]
+    except KeyError as error:
+        raise ValueError(f"{weights} is for another network: it lacks {error}") from None
+    arrays["patches.projection.kernel"] = kernel.transpose(0, 2, 3, 1).reshape(len(kernel), -1)
+
+    # The positions of the leading tokens are never resized, so they are added once and for all.
+    of_leading, of_patches = np.split(positions, [-math.prod(vit.grid)], 1)
+    arrays["tokens.positions"] = of_patches.reshape(1, *vit.grid, -1)
+    registers = arrays.pop("registers", class_token[:, :0])
+    arrays["tokens.leading"] = np.concatenate([class_token[0], registers[0]])
+    arrays["tokens.leading"][: of_leading.shape[1]] += of_leading[0]
+    return {name: array.T if name.endswith("kernel") else array for name, array in arrays.items()}
+
+
+Config = tuple[dict[str, Any], list[int], list[float], list[float]]
+"""The architecture's fields that no array shows, the image's size, and the pixels' mean and std."""
+
+
+def _transformers_config(weights: str, config: Mapping[str, Any]) -> Config:
+    family = config["model_type"]
+    if family not in ("vit", "dinov2", "dinov2_with_registers"):
+        raise ValueError(f"{weights} is a {family} model, and not a ViT or DINOv2")
+    for option, plain in {"hidden_act": "gelu", "use_swiglu_ffn": False, "qkv_bias": True}.items():
+        if config.get(option, plain) != plain:
+            raise ValueError(f"{weights} has {option}={config[option]}; we support only {plain}")
+    told = {
+        "heads": config["num_attention_heads"],
+        "epsilon": config["layer_norm_eps"],
+        "antialias": family == "dinov2_with_registers",
+        "pool": "token" if family == "vit" else "both",
+    }
+    pixels = _HALVES if family == "vit" else _IMAGENET
+    if hub.lacks(weights, file := "preprocessor_config.json"):
+        logger.warning("%s has no %s, so we take %s's usual %s.", weights, file, family, pixels)
+    else:
+        pixels = pixels | hub.load_json(weights, file)
+    if not pixels.get("do_normalize", True):
+        pixels = {"image_mean": [0.0] * 3, "image_std": [1.0] * 3}
+    mean, std = (np.broadcast_to(pixels[x], 3).tolist() for x in ("image_mean", "image_std"))
+    return told, np.broadcast_to(config["image_size"], 2).tolist(), mean, std
+
+
+def _timm_config(weights: str, config: Mapping[str, Any]) -> Config:
+    if not (name := re.fullmatch(_TIMM_NAME, config["architecture"])):
+        raise ValueError(
+            f"{weights} is timm's {config['architecture']}, and not a plain ViT, DeiT or DINOv2"
+        )
+    arguments, pixels = config.get("model_args", {}), config["pretrained_cfg"]
+    if others := arguments.keys() - _TIMM_ARGUMENTS:
+        raise ValueError(f"{weights} sets {min(others)} in model_args, which we do not support")
+    pool = config.get("global_pool", "token")
+    if pool not in ("token", "avg"):
+        raise ValueError(f"{weights} has global_pool={pool!r}; we support 'token' and 'avg'")
+    told = {
+        "heads": arguments.get("num_heads", _TIMM_HEADS[name[1]]),
+        "antialias": True,
+        "pool": "mean" if pool == "avg" else "token",
+    }
+    size = np.broadcast_to(arguments.get("img_size", pixels["input_size"][1:]), 2).tolist()
+    return told, size, pixels["mean"], pixels["std"]
+
+
+def _renamed(weights: str, stored: Mapping[str, Any]) -> dict[str, Any]:
+    renamed = {}
+    for theirs, value in stored.items():
+        name = re.sub(r"^(vit|dinov2|dinov2_with_registers)\.", "", theirs)
+        if re.fullmatch(_UNUSED, name):
+            continue
+        parts = re.fullmatch(
+            r"(?:(?:encoder\.layer|blocks)\.(\d+)\.)?(.*?)(\.weight|\.bias)?", name
+        )
+        assert parts is not None
+        block, layer, leaf = parts.groups("")
+        names = _IN_A_BLOCK if block else _OUTSIDE_BLOCKS
+        ours = next((ours for ours, forms in names.items() if re.fullmatch(forms, layer)), None)
+        if ours is None:
+            raise ValueError(f"{weights} has a part that our ViT lacks: {theirs}")
+        if leaf == ".weight":
+            leaf = ".scale" if "norm" in ours else ".kernel"
+        renamed[f"block{block}.{ours}{leaf}" if block else ours + leaf] = value
+    return renamed
