@@ -88,6 +88,13 @@ class Dataset:
     test: Split | None
     class_names: tuple[str, ...]
     preprocessing: Preprocessing
+    # For each split but "train", which images share no group with a training image.
+    unseen: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name, split in self.splits.items():
+            if name != "train":
+                self.unseen.setdefault(name, np.ones(len(split), bool))
 
     @property
     def splits(self) -> dict[str, Split]:
