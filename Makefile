@@ -13,6 +13,7 @@ lint: .venv-dev/installed
 	.venv-dev/bin/ruff check
 	.venv-dev/bin/ruff format --check
 	.venv-dev/bin/mypy
+	.venv-dev/bin/lint-imports
 
 # Pins the ranges of pyproject.toml again, for every platform and Python. It needs uv.
 PIN = uv pip compile --quiet --universal --python-version=3.11 --no-header --no-annotate

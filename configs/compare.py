@@ -3,8 +3,10 @@
 from ml_collections import ConfigDict
 
 from randms.configs import own_data
+from randms.configs.shipped import shipped
 
 
+@shipped
 def get_config() -> ConfigDict:
     config = own_data.get_config()
     config.train.steps = 1500  # `compare` takes fewer on large images, to stay within its budget.

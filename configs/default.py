@@ -2,7 +2,10 @@
 
 from ml_collections import ConfigDict
 
+from randms.configs.shipped import shipped
 
+
+@shipped
 def get_config() -> ConfigDict:
     config = ConfigDict()
     config.seed = 0
@@ -12,6 +15,8 @@ def get_config() -> ConfigDict:
     config.data.per_class = None  # 0 takes all. Unset: 25 for fashion_mini, otherwise all.
     config.data.subset_seed = 0
     config.data.image_size = None
+    config.data.fit = None  # Unset: the whole picture.
+    config.data.group = None
     config.data.score_on = "test"
 
     # These three sections also take the options of what they name; see `randms list`.
@@ -21,26 +26,35 @@ def get_config() -> ConfigDict:
 
     config.augment = ConfigDict()
     config.augment.name = "randmsaugment"
+    config.augment.before = ()  # Transforms that come first, in order.
     config.augment.then = ()  # One of these methods follows, by a coin.
-    config.augment.flip = True
+    config.augment.flip = None  # Unset: unless it would change a label.
+    config.augment.crop = "shift"  # Or "resized".
     config.augment.pad = None  # The crop's largest shift. Unset: an eighth of the side.
-    config.augment.exclude = ()  # Ops never to use.
+    config.augment.crop_area = (0.08, 1.0)  # The share of the image that a resized crop keeps.
+    config.augment.exclude = None  # Ops never to use. Unset: those that would change a label.
     config.augment.per_step = False
 
     config.objective = ConfigDict()
     config.objective.name = "plain"
     config.objective.clean_first = 0.0  # The fraction of the run that starts it clean.
+    config.objective.label_smoothing = 0.0
 
     config.train = ConfigDict()
     config.train.steps = 3000
+    config.train.epochs = None  # In place of the steps.
     config.train.batch_size = 64
+    config.train.accumulate = 1  # The passes that a batch is split into.
     config.train.sampling = "epochs"
+    config.train.balance = None  # Draws every class equally often. Unset: if they are unequal.
     config.train.optimizer = "sgd"
     config.train.learning_rate = 0.08
     config.train.schedule = "cosine"
     config.train.warmup = 0.05
     config.train.momentum = 0.9
     config.train.weight_decay = 3e-3
+    config.train.layer_decay = 1.0  # Each block's rate over the next one's.
+    config.train.clip = None  # The gradient's largest global norm.
     config.train.average_decay = 0.999
     config.train.log_every = None  # Unset, these three follow the number of steps.
     config.train.eval_every = None

@@ -6,6 +6,7 @@
 from ml_collections import ConfigDict
 
 from randms.configs import default
+from randms.configs.shipped import shipped
 
 MUON = {"optimizer": "muon", "learning_rate": 0.02, "schedule": "linear", "weight_decay": 0.15}
 
@@ -17,6 +18,7 @@ SIZES: dict[str, tuple[dict[str, object], int, float]] = {
 }
 
 
+@shipped
 def get_config(size: str = "cpu") -> ConfigDict:
     if size not in SIZES:
         raise ValueError(f"the sizes are {', '.join(SIZES)}, and not {size!r}")

@@ -3,6 +3,7 @@
 from ml_collections import ConfigDict
 
 from randms.configs import fast, papers
+from randms.configs.shipped import shipped
 
 METHODS = (
     *("basic", "mixup", "cutmix", "resizemix", "preset_randaugment"),
@@ -16,6 +17,7 @@ OBJECTIVES: tuple[papers.Changes, ...] = (
 )
 
 
+@shipped
 def get_config() -> ConfigDict:
     config = fast.get_config("minute")
     config.data.source = "cifar100"

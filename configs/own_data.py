@@ -3,8 +3,10 @@
 from ml_collections import ConfigDict
 
 from randms.configs import default, fast
+from randms.configs.shipped import shipped
 
 
+@shipped
 def get_config() -> ConfigDict:
     config = default.get_config()
     config.model.update(name="wavelet_cnn", width=32)

@@ -40,7 +40,7 @@ def randmsaugment_config(source: str) -> ConfigDict:
     config = default.get_config()
     config.data.source = source
     config.model = ConfigDict({**NETWORKS[source], "dtype": "float32"})
-    config.augment.update(name="randmsaugment", flip=True, pad=4, per_step=True)
+    config.augment.update(name="randmsaugment", flip=True, exclude=(), pad=4, per_step=True)
     if source == "tiny_imagenet":
         config.augment.alpha = 0.2
     config.objective.name = "plain"
@@ -82,7 +82,7 @@ def wemix_config(model: str, augment: str) -> ConfigDict:
     config = default.get_config()
     config.data.source = "cifar10"
     config.model = ConfigDict({"name": model, "bn_momentum": 0.9, "dtype": "float32"})
-    config.augment.update(name=augment, flip=True, pad=4, per_step=True)
+    config.augment.update(name=augment, flip=True, exclude=(), pad=4, per_step=True)
     config.objective.name = "plain"
     config.train.update(
         steps=200 * 50_000 // 256,

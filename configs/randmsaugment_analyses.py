@@ -6,10 +6,12 @@ Cost: 45 runs of 1e18 operations each, and 9 more for `realism`.
 from ml_collections import ConfigDict
 
 from randms.configs import papers
+from randms.configs.shipped import shipped
 
 METHODS = ("basic", "mixup", "cutmix", "preset_randaugment", "randmsaugment")
 
 
+@shipped
 def get_config() -> ConfigDict:
     config = papers.randmsaugment_config("cifar100")
     config.data.score_on = "validation"

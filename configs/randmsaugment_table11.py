@@ -7,6 +7,7 @@ from ml_collections import ConfigDict
 
 from randms.configs import papers
 from randms.configs.papers import Changes, method
+from randms.configs.shipped import shipped
 
 ROWS = [
     (method("mixup", alpha=0.2), "5.39±3.52 27.30±0.46 47.91±0.24 66.02±0.25"),
@@ -17,6 +18,7 @@ ROWS = [
 PUBLISHED = list(papers.cells("tiny_imagenet", ROWS))
 
 
+@shipped
 def get_config() -> ConfigDict:
     return papers.randmsaugment_config("tiny_imagenet")
 

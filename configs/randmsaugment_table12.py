@@ -7,6 +7,7 @@ from ml_collections import ConfigDict
 
 from randms.configs import papers
 from randms.configs.papers import Changes, method
+from randms.configs.shipped import shipped
 
 ROWS = [
     (
@@ -45,6 +46,7 @@ ROWS = [
 PUBLISHED = list(papers.cells("tiny_imagenet", ROWS))
 
 
+@shipped
 def get_config() -> ConfigDict:
     return papers.randmsaugment_config("tiny_imagenet")
 

@@ -7,6 +7,7 @@ from ml_collections import ConfigDict
 
 from randms.configs import papers
 from randms.configs.papers import Changes, method
+from randms.configs.shipped import shipped
 
 ROWS = [
     (method("cutmix"), "14.50±0.04"),
@@ -15,6 +16,7 @@ ROWS = [
 PUBLISHED = list(papers.cells("cifar100", ROWS, columns=[4]))
 
 
+@shipped
 def get_config() -> ConfigDict:
     return papers.randmsaugment_config("cifar100")
 

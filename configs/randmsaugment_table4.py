@@ -7,6 +7,7 @@ from ml_collections import ConfigDict
 
 from randms.configs import papers
 from randms.configs.papers import Changes, method
+from randms.configs.shipped import shipped
 
 ROWS = [
     (method("basic"), "9.93±1.36 41.57±0.08 63.30±0.10 81.16±0.03"),
@@ -26,6 +27,7 @@ ROWS = [
 PUBLISHED = list(papers.cells("cifar100", ROWS))
 
 
+@shipped
 def get_config() -> ConfigDict:
     return papers.randmsaugment_config("cifar100")
 

@@ -7,6 +7,7 @@ from ml_collections import ConfigDict
 
 from randms.configs import papers
 from randms.configs.papers import Changes, method
+from randms.configs.shipped import shipped
 
 ROWS = [
     (method("basic"), "22.28±0.70 37.03±0.56 66.37±0.26 85.77±0.20"),
@@ -26,6 +27,7 @@ ROWS = [
 PUBLISHED = list(papers.cells("stl10", ROWS))
 
 
+@shipped
 def get_config() -> ConfigDict:
     return papers.randmsaugment_config("stl10")
 

@@ -7,6 +7,7 @@ from ml_collections import ConfigDict
 
 from randms.configs import papers
 from randms.configs.papers import Changes, method
+from randms.configs.shipped import shipped
 
 ROWS = [
     (method("basic"), "6.08±0.23 25.79±0.14 45.03±0.13 64.40±0.17"),
@@ -26,6 +27,7 @@ ROWS = [
 PUBLISHED = list(papers.cells("tiny_imagenet", ROWS))
 
 
+@shipped
 def get_config() -> ConfigDict:
     return papers.randmsaugment_config("tiny_imagenet")
 

@@ -9,6 +9,7 @@ from ml_collections import ConfigDict
 
 from randms.configs import papers
 from randms.configs.papers import Changes, method
+from randms.configs.shipped import shipped
 
 ROWS = [
     (method("preset_randaugment"), "48.32±0.36"),
@@ -25,6 +26,7 @@ ROWS = [
 PUBLISHED = list(papers.cells("cifar100", ROWS, columns=[25]))
 
 
+@shipped
 def get_config() -> ConfigDict:
     return papers.randmsaugment_config("cifar100")
 

@@ -7,6 +7,7 @@ from ml_collections import ConfigDict
 
 from randms.configs import papers
 from randms.configs.papers import Changes, method
+from randms.configs.shipped import shipped
 
 ROWS = [
     (method("ip_rp", alpha=0.2), "11.81±0.12 32.16±0.21 49.59±0.49 69.50±0.19"),
@@ -15,6 +16,7 @@ ROWS = [
 PUBLISHED = list(papers.cells("tiny_imagenet", ROWS))
 
 
+@shipped
 def get_config() -> ConfigDict:
     return papers.randmsaugment_config("tiny_imagenet")
 

@@ -7,9 +7,8 @@ import types
 
 import pytest
 
-from randms.train_lib.commands.arguments import config_from
+from randms.train_lib.commands.arguments import settings_from
 from randms.train_lib.commands.cli import parse
-from randms.train_lib.config import resolve
 from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -34,7 +33,7 @@ def test_commands_are_understood(page):
             _, arguments = parse(shlex.split(re.sub(r"\$\w+", "0", call[1]), comments=True))
             users_own = any(":" in str(value) for value in arguments.overrides.values())
             if "config" in arguments and not users_own:
-                resolve(config_from(arguments))
+                settings_from(arguments)
 
 
 def test_links_lead_somewhere(page):

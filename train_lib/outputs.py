@@ -1,15 +1,23 @@
 """Output folders and files: one writer at a time, and never over someone else's work."""
 
 import contextlib
+import hashlib
+import itertools
 import json
+import logging
 import os
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import filelock
 
 from randms.train_lib.errors import UsageError
+
+logger = logging.getLogger(__name__)
+
+LEDGER = ".randms-written.json"
 
 
 @contextlib.contextmanager
@@ -41,6 +49,21 @@ def claim(folder: Path, marker: str, *, wait: bool = False) -> Iterator[None]:
         lock.release()
 
 
+def check_renames_folders(folder: Path) -> None:
+    """A checkpoint is a folder that gets its name once it is whole."""
+    with tempfile.TemporaryDirectory(prefix=".randms", dir=folder) as scratch:
+        (draft := Path(scratch, "draft")).mkdir()
+        (draft / "file").touch()
+        try:
+            draft.rename(draft.with_name("whole"))
+        except OSError as error:
+            raise UsageError(
+                f"The file system of {folder} cannot rename a folder ({error.strerror}), which "
+                "saving a checkpoint needs. Choose a workdir on a disk. With gcsfuse, use a bucket "
+                "with a hierarchical namespace, or mount it with --rename-dir-limit=1000."
+            ) from None
+
+
 def is_ours(marker: Path) -> bool:
     try:
         return "randms" in read_json(marker)["versions"]
@@ -56,7 +79,13 @@ def read_json(path: Path) -> Any:
 
 
 def write_json(path: Path, value: Any) -> None:
-    write_whole(path, (json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode())
+    write_whole(path, json_bytes(value))
+
+
+def json_bytes(value: Any) -> bytes:
+    return (json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode(
+        errors="backslashreplace"
+    )
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -67,3 +96,35 @@ def write_whole(path: Path, content: bytes) -> None:
         file.flush()
         os.fsync(file.fileno())
     draft.replace(path)
+
+
+def write_beside_theirs(path: Path, content: bytes, looks_ours: Callable[[bytes], object]) -> Path:
+    """Writes `path`, or takes another name if a file there is not one that randms left so.
+
+    A ledger in the folder has the digest of each file written. `looks_ours` judges by its content
+    a file that the ledger lacks, as one is after a copy or from an earlier release.
+    """
+    ledger_path = path.with_name(LEDGER)
+    ledger = read_json(ledger_path) if ledger_path.exists() else {}
+
+    def is_free(place: Path) -> bool:
+        if place.is_symlink() or not place.is_file():
+            return not os.path.lexists(place)
+        present = place.read_bytes()
+        if place.name in ledger:
+            return hashlib.sha256(present).hexdigest() in ledger[place.name]
+        return bool(looks_ours(present))
+
+    others = (path.with_stem(f"{path.stem}.randms{n or ''}") for n in itertools.count())
+    place = next(filter(is_free, itertools.chain([path], others)))
+    if place != path:
+        logger.warning("%s is not as randms wrote it, so this one is %s.", path, place.name)
+    # The ledger goes first and keeps the last digest too, in case the process dies between the two.
+    digests = [hashlib.sha256(x).hexdigest() for x in (content, *_content(place))]
+    write_json(ledger_path, ledger | {place.name: digests})
+    write_whole(place, content)
+    return place
+
+
+def _content(path: Path) -> list[bytes]:
+    return [path.read_bytes()] if path.exists() else []

@@ -12,34 +12,18 @@ from randms.train_lib.errors import RandmsError, UsageError
 AXIS = "devices"
 
 
-def join_cluster(coordinator: str | None, hosts: int | None, host_id: int | None) -> None:
-    """Joins the given cluster; with no arguments, the one that JAX detects (SLURM, a TPU pod)."""
-    given = [value is not None for value in (coordinator, hosts, host_id)]
-    if any(given) and not all(given):
-        raise UsageError("--coordinator, --hosts and --host-id go together.")
-    if coordinator is not None and not coordinator.rpartition(":")[2].isdigit():
-        raise UsageError(f"--coordinator must be ADDRESS:PORT, not {coordinator!r}.")
-    try:
-        jax.distributed.initialize(
-            coordinator,
-            hosts,
-            host_id,
-            cluster_detection_method="deactivate" if coordinator else None,
-            coordinator_bind_address=coordinator,  # Otherwise it listens on every interface.
-        )
-    except ValueError as error:
-        raise UsageError(
-            f"Cannot join a cluster: {str(error).rstrip('.')}. Outside SLURM, Open MPI and TPU "
-            "pods, give --coordinator, --hosts and --host-id (from 0)."
-        ) from error
+def describe_devices() -> dict[str, Any]:
+    kind = jax.devices()[0].device_kind
+    return {"kind": kind, "count": jax.device_count(), "hosts": jax.process_count()}
 
 
-def check_divides(name: str, size: int) -> None:
-    devices = jax.device_count()
-    if size % devices:
-        below = size - size % devices
-        choices = " or ".join(str(n) for n in (below, below + devices) if n)
-        raise UsageError(f"{name}={size} does not divide among {devices} devices. Use {choices}.")
+def check_divides(name: str, size: int, passes: int = 1) -> None:
+    parts = jax.device_count() * passes
+    if size % parts:
+        below = size - size % parts
+        choices = " or ".join(str(n) for n in (below, below + parts) if n)
+        among = f"{jax.device_count()} devices" + f" and {passes} passes" * (passes > 1)
+        raise UsageError(f"{name}={size} does not divide among {among}. Use {choices}.")
 
 
 def over_devices(function: Callable[..., Any], in_axes: Any, *, donate: bool = False) -> Any:

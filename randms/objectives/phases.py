@@ -51,6 +51,25 @@ def clean_first(objective: Objective, *, end: float) -> Objective:
     return (Phase(end, None, Term()), *objective)
 
 
+def smoothed(objective: Objective, amount: float) -> Objective:
+    """`objective`, with this share of every label's weight spread evenly over the classes."""
+
+    def smooth(term: Term | None) -> Term | None:
+        if term is None or not amount:
+            return term
+
+        def loss(logits: Array, labels: Array) -> Array:
+            return term.loss(
+                logits, (1 - amount) * labels + amount * labels.mean(-1, keepdims=True)
+            )
+
+        return term._replace(loss=loss)
+
+    return tuple(
+        p._replace(augmented=smooth(p.augmented), clean=smooth(p.clean)) for p in objective
+    )
+
+
 def phase_at(objective: Objective, step: int, steps: int) -> Phase:
     """The phase of `step`, which counts from 0, in a run of `steps`."""
     return next(phase for phase in objective if step < round(phase.end * steps))

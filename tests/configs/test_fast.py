@@ -1,11 +1,11 @@
 import pytest
 
-from randms.train_lib.commands.arguments import config_from
+from randms.train_lib.commands.arguments import settings_from
 from randms.train_lib.commands.cli import parse
 from randms.train_lib.config import load_config, override, resolve
 from randms.train_lib.config.files import shipped
 from randms.train_lib.data import Preprocessing
-from randms.train_lib.training.build import build_classifier
+from randms.train_lib.inference.classifier import build_classifier
 from randms.train_lib.training.flops import training_flops_per_image
 from randms.train_lib.training.run import train_and_evaluate
 
@@ -49,7 +49,7 @@ def test_a_narrow_and_short_fast_run_learns(tmp_path):
     ],
 )
 def test_what_a_command_trains_with(command, model, optimizer):
-    settings = resolve(config_from(parse(command.split())[1]))
+    settings = settings_from(parse(command.split())[1])
     assert (settings.model.name, settings.train.optimizer) == (model, optimizer)
 
 

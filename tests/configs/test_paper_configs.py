@@ -3,11 +3,11 @@ import json
 import numpy as np
 import pytest
 
-from randms.train_lib.config import files
+from randms.train_lib.config import files, override
 from randms.train_lib.data import Preprocessing
 from randms.train_lib.reports.published import published
 from randms.train_lib.sweeps.points import Sweep
-from randms.train_lib.training import optimizers
+from randms.train_lib.training import updates
 from randms.train_lib.training.build import build_recipe
 from randms.train_lib.training.run import train_and_evaluate
 
@@ -29,7 +29,7 @@ SHAPES = {"cifar10": (32, 10), "cifar100": (32, 100), "stl10": (96, 10), "tiny_i
 
 def points(name, workdir, grid=()):
     """All of them. In made-up tuning runs, the drop at epoch 170 and δ = 0.005 do best."""
-    sweep = Sweep(files.load_config(name), files.namespace(name)["get_sweep"], dict(grid))
+    sweep = Sweep(files.load_config(name), files.read(name).get_sweep, dict(grid))
     for _ in range(3):
         found, complete = sweep.points(workdir)
         if complete:
@@ -38,7 +38,9 @@ def points(name, workdir, grid=()):
             options = point.settings.objective.options
             score = (options.get("drop") == 0.85) + (options.get("delta") == 0.005)
             (workdir / point.name).mkdir(exist_ok=True)
-            (workdir / point.name / "result.json").write_text(json.dumps({"accuracy": score / 2}))
+            (workdir / point.name / "result.json").write_text(
+                json.dumps({"accuracy": score / 2, "headline": "accuracy"})
+            )
     pytest.fail("no config has more than three stages")
 
 
@@ -58,7 +60,7 @@ def test_randmsaugments_settings_are_the_papers(tmp_path):
     few, many = (point.settings for point in points("randmsaugment_table6", tmp_path, grid))
     assert (few.train.steps, many.train.steps, few.train.batch_size) == (500_000, 2**20, 64)
     assert (few.model.name, few.augment.options["alpha"]) == ("preact_resnet18", 0.2)
-    rates = [optimizers.schedule(few.train)(step) for step in (0, 49_999, 50_000, 100_000)]
+    rates = [updates.schedule(few.train)(step) for step in (0, 49_999, 50_000, 100_000)]
     np.testing.assert_allclose(rates, [0.03, 0.03, 0.009, 0.0027], rtol=1e-5)
 
 
@@ -80,7 +82,7 @@ def test_wemix_tunes_on_validation_and_tests_only_what_it_chose(tmp_path):
 
 def test_another_source_leaves_no_cap_or_statistics_behind(tmp_path):
     for name in RUNS:
-        data = files.override(files.load_config(name), {"data.source": "mine"})["data"]
+        data = override(files.load_config(name), {"data.source": "mine"})["data"]
         assert not any(map(data.get, ("per_class", "validation_per_class", "mean", "std")))
     found = points("randmsaugment_table3", tmp_path, {"data.source": ["mine"]})
     assert {(p.settings.data["mean"], p.settings.data["std"]) for p in found} == {(None, None)}
@@ -89,7 +91,7 @@ def test_another_source_leaves_no_cap_or_statistics_behind(tmp_path):
 def test_a_papers_figure_needs_all_of_its_settings(tmp_path):
     def figures(**grid):
         grid = {"augment.name": ["mixup"], "data.per_class": [4], "seed": [9], **grid}
-        return published(points("randmsaugment_table6", tmp_path, grid)[0].settings)
+        return published(points("randmsaugment_table6", tmp_path, grid)[0].run(tmp_path))
 
     assert figures() == {
         "randmsaugment_table6": "7.92±0.16",

@@ -22,7 +22,7 @@ def analyze(study: Study, arguments: argparse.Namespace) -> Findings:
         steps, risks = cell.curve("loss")
         by_measure = zip(*(measures.convergence(steps, seed) for seed in risks), strict=True)
         found = dict(zip(measures.Convergence._fields, map(Summary.of, by_measure), strict=True))
-        found["accuracy"] = Summary.of([100 * run.result["accuracy"] for run in cell.runs])
+        found["accuracy"] = Summary.of(cell.scores)
         rows.append([cell.row, cell.column, *map(str, found.values())])
         values[cell.row][cell.column] = {
             **{name: summary._asdict() for name, summary in found.items()},

@@ -13,12 +13,11 @@ from randms.core.pixels import to_float
 from randms.train_lib.analyses.study import Findings, Study, watched_split
 from randms.train_lib.data import Split
 from randms.train_lib.errors import UsageError
+from randms.train_lib.inference.classifier import Classifier, build_classifier
+from randms.train_lib.inference.trained import load_trained
 from randms.train_lib.reports import plots
-from randms.train_lib.reports.runs import Run
 from randms.train_lib.reports.table import Summary, Table
-from randms.train_lib.training.build import build_classifier
-from randms.train_lib.training.classifier import Classifier
-from randms.train_lib.training.trained import load_trained
+from randms.train_lib.runs.folder import Run
 
 BATCH = 64
 MAPS = 4  # The feature maps shown for each level.
@@ -35,14 +34,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def analyze(study: Study, arguments: argparse.Namespace) -> Findings:
-    for model in {p.settings.model.name: p.settings.model for p in study.points}.values():
-        if not build_classifier(model, study.dataset.preprocessing, 2).has_tap:
+    for settings in {point.settings.model.name: point.settings for point in study.points}.values():
+        model = study.settled(settings)[0].model
+        if not build_classifier(model, study.dataset.preprocessing, 2).takes("tap"):
             raise UsageError(f"gradcam needs a network whose __call__ takes a `tap`: {model.name}.")
     table, rows = study.trained(), [["Method", "Data", "Lowest ×1000", "Highest ×1000"]]
     values: dict[str, Any] = {row: {} for row in table.rows}
     heat = {}
     for cell in (cell for column in table.columns for cell in table.column(column)):
-        seeds = [_explain(run, watched_split(study.load(run.settings))) for run in cell.runs]
+        seeds = [_explain(run, watched_split(run.dataset())) for run in cell.runs]
         low, high = np.stack([seed.weights for seed in seeds], 1).astype(float)
         values[cell.row][cell.column] = {
             "lowest": low.mean(0).tolist(),
@@ -54,7 +54,7 @@ def analyze(study: Study, arguments: argparse.Namespace) -> Findings:
         )
         if cell.column == table.columns[-1]:
             heat[cell.row] = seeds[0].heat
-    dataset = study.load(table.column(table.columns[-1])[0].runs[0].settings)
+    dataset = table.column(table.columns[-1])[0].runs[0].dataset()
     maps = _heat_maps(watched_split(dataset), dataset.class_names, heat)
     return Findings(values, rows, [_weight_bars(table, values), maps])
 

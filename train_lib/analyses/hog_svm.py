@@ -10,6 +10,7 @@ from randms.train_lib.analyses import summaries
 from randms.train_lib.analyses.study import Findings, Study
 from randms.train_lib.errors import UsageError
 from randms.train_lib.reports.table import Summary
+from randms.train_lib.training.examiner import Examiner
 
 logger = logging.getLogger(__name__)
 
@@ -24,15 +25,19 @@ def analyze(study: Study, arguments: argparse.Namespace) -> Findings:
         cells = table.column(column)
         subsets = {repr(run.settings.data): run.settings for cell in cells for run in cell.runs}
         scores = []
-        for dataset in map(study.load, subsets.values()):
+        for _, dataset in map(study.settled, subsets.values()):
             train, split = dataset.train, dataset.splits[dataset.scored_on]
             try:
                 predicted = measures.hog_svm(train.images(), train.labels, split.images())
             except ValueError as error:
                 raise UsageError(f"{error}.") from error
-            scores.append(100 * float(np.mean(predicted == split.labels)))
+            examiner = Examiner(cells[0].runs[0].settings, dataset)
+            votes = np.eye(len(dataset.class_names))[predicted]
+            scores.append(
+                100 * examiner.mark(votes, dataset.scored_on).summary()[examiner.headline]
+            )
         networks = {cell.row: cell.accuracy for cell in cells if cell.accuracy}
         found[column] = {"hog_svm": Summary.of(scores), **networks}
     if not all(cell.accuracy for cell in table.cells.values()):
         logger.info("Networks appear beside it once `analyze convergence` has trained them here.")
-    return summaries.findings(found, "accuracy (%)")
+    return summaries.findings(found, f"{table.measure} (%)")

@@ -10,17 +10,19 @@ from randms.core.combinators import none
 from randms.train_lib.analyses import summaries
 from randms.train_lib.analyses.options import add_count
 from randms.train_lib.analyses.study import Findings, Study, watched_split
+from randms.train_lib.inference.trained import load_trained
 from randms.train_lib.reports.table import Summary
 from randms.train_lib.sweeps.points import Point
-from randms.train_lib.training.trained import load_trained
 
 CLEAN = {
     "augment.name": "none",
+    "augment.before": (),
     "augment.then": (),
     "augment.exclude": (),
     "augment.per_step": False,
     "objective.name": "plain",
     "objective.clean_first": 0.0,
+    "objective.label_smoothing": 0.0,
 }
 
 
@@ -36,7 +38,7 @@ def analyze(study: Study, arguments: argparse.Namespace) -> Findings:
     for cell in table.cells.values():
         losses: dict[str, list[float]] = {name: [] for name in methods}
         for run in cell.runs:
-            model, split = load_trained(run.folder), watched_split(study.load(run.settings))
+            model, split = load_trained(run.folder), watched_split(run.dataset())
             predict = functools.partial(
                 jax.jit(model.classifier.logits), jax.device_put(model.weights)
             )

@@ -17,12 +17,12 @@ from randms.train_lib import data
 from randms.train_lib.config import Settings
 from randms.train_lib.errors import UsageError
 from randms.train_lib.reports.labels import row_labels
-from randms.train_lib.reports.runs import Run
 from randms.train_lib.reports.table import Table
-from randms.train_lib.runs import manifest
+from randms.train_lib.runs.folder import Run
 from randms.train_lib.sweeps import running
-from randms.train_lib.sweeps.points import Point
+from randms.train_lib.sweeps.points import Point, placed
 from randms.train_lib.training import build
+from randms.train_lib.training.settling import settle
 
 logger = logging.getLogger(__name__)
 
@@ -44,16 +44,16 @@ class Study:
     points: Sequence[Point]
     folder: Path
     given: Run | None = None
-    _datasets: dict[str, data.Dataset] = dataclasses.field(default_factory=dict)
 
     @property
     def key(self) -> jax.Array:
         return jax.random.key(self.points[0].settings.seed)
 
-    def load(self, settings: Settings) -> data.Dataset:
-        if (key := repr(settings.data)) not in self._datasets:
-            self._datasets[key] = data.load(**settings.data)
-        return self._datasets[key]
+    def settled(self, settings: Settings) -> tuple[Settings, data.Dataset]:
+        if self.given:
+            return settings, self.given.dataset()
+        manifest, dataset = settle(settings)
+        return manifest.settings, dataset
 
     @functools.cached_property
     def dataset(self) -> data.Dataset:
@@ -61,7 +61,7 @@ class Study:
         if len(sources := {point.settings.data["source"] for point in self.points}) > 1:
             raise UsageError(f"Choose one --config.data.source of {', '.join(sorted(sources))}.")
         sizes = {point.settings.data["per_class"] or 2**63: point for point in self.points}
-        return self.load(sizes[max(sizes)].settings)
+        return self.settled(sizes[max(sizes)].settings)[1]
 
     @functools.cached_property
     def augmentations(self) -> dict[str, Augmentation]:
@@ -73,10 +73,12 @@ class Study:
         ]
         found: dict[str, Augmentation] = {}
         for run, label in row_labels(alike).items():
-            method = build.build_method(run.settings.augment, preprocessing)
+            augment = self.settled(run.settings)[0].augment
+            method = build.build_method(augment, preprocessing)
             if isinstance(method, Augmentation):
                 name = label.removesuffix(f", {first.objective.name}")
-                found[name] = chain(build.build_crop(run.settings.augment, preprocessing), method)
+                before = build.build_before(augment, preprocessing)
+                found[name] = chain(build.build_crop(augment, preprocessing), *before, method)
             else:
                 logger.warning("Leaving out %s, which has no images apart from a network.", label)
         if not found:
@@ -88,9 +90,8 @@ class Study:
 
     def runs(self) -> Table:
         """The points' runs as they stand. Refuses them if their data has changed."""
-        if run := self.given:
-            manifest.write_or_check(run.folder, run.settings, self.load(run.settings))
-            return Table([run])
+        if self.given:
+            return Table([self.given])
         running.unfinished(self.folder, self.points)
         return self._table(self.points)
 
@@ -98,14 +99,14 @@ class Study:
         """The complete runs of these points, or of the study's. Trains those that are not."""
         if points is None and self.given:
             return self.runs()
-        points = points or self.points
+        points = placed(points or self.points, self.folder)
         if left := running.unfinished(self.folder, points):
             running.write_plan(self.folder, points, append=True)
             running.raise_if_any(running.run_points(self.folder, left))
         return self._table(points)
 
     def _table(self, points: Sequence[Point]) -> Table:
-        return Table([Run(self.folder / point.name, point.settings) for point in points])
+        return Table([point.run(self.folder) for point in points])
 
 
 def watched_split(dataset: data.Dataset) -> data.Split:

@@ -12,7 +12,7 @@ from randms.train_lib.commands.sweep_arguments import add_grid, grid_from
 from randms.train_lib.config import files, resolve
 from randms.train_lib.errors import UsageError
 from randms.train_lib.reports import formats, plots
-from randms.train_lib.reports.runs import is_run, read_runs
+from randms.train_lib.runs.folder import Run
 from randms.train_lib.sweeps import running
 from randms.train_lib.sweeps.points import Point, Sweep
 
@@ -45,18 +45,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     name, workdir = arguments.name, arguments.workdir
     study = _study(arguments)
-    if not is_run(workdir):
+    if not Run(workdir).is_started:
         running.write_plan(workdir, [], append=True)  # Claims the folder.
     with plots.style():
         findings = ANALYSES[name].analyze(study, arguments)
-        paths = [workdir / f"{name}{suffix}.png" for suffix in ("", "_maps")][
-            : len(findings.figures)
-        ]
-        for path, figure in zip(paths, findings.figures, strict=True):
-            outputs.write_whole(path, plots.png(figure))
-    outputs.write_json(workdir / f"{name}.json", findings.values)
+        pictures = [*map(plots.png, findings.figures)]
+    # One that an earlier release wrote is known by the picture beside it.
+    picture = workdir / f"{name}.png"
+    was_ours = picture.is_file() and plots.is_ours(picture.read_bytes())
+    values = outputs.json_bytes(findings.values)
+    paths = [outputs.write_beside_theirs(workdir / f"{name}.json", values, lambda _: was_ours)]
+    for suffix, png in zip(("", "_maps"), pictures, strict=False):
+        paths.append(
+            outputs.write_beside_theirs(workdir / f"{name}{suffix}.png", png, plots.is_ours)
+        )
     print(formats.markdown(findings.rows), end="")
-    logger.info("Wrote %s.", ", ".join(map(str, [workdir / f"{name}.json", *paths])))
+    logger.info("Wrote %s.", ", ".join(map(str, paths)))
 
 
 def _study(arguments: argparse.Namespace) -> Study:
@@ -66,19 +70,16 @@ def _study(arguments: argparse.Namespace) -> Study:
             raise UsageError("--methods sets augment.name. Give one or the other.")
         grid["augment.name"] = arguments.methods.split(",")
 
-    run = read_runs(workdir)[0] if is_run(workdir) else None
+    run = Run(workdir.resolve()) if Run(workdir).is_started else None
     folder = workdir / "analyses" if run else workdir
     if run and not arguments.config:
+        settings = run.asked()
         if not grid:
-            if not run.result:
-                raise UsageError(
-                    f"The run in {workdir} is unfinished. Run its train command again."
-                )
-            return Study([Point({}, run.settings)], folder, given=run)
-        config, get_sweep = run.settings.model_dump(), None
+            run.check_complete()
+            return Study([Point({}, settings, run.folder.name)], folder, given=run)
+        config, get_sweep = settings.model_dump(), None
     else:
-        config = files.load_config(config_name(arguments))
-        get_sweep = files.namespace(config_name(arguments)).get("get_sweep")
+        config, get_sweep, _ = files.read(config_name(arguments))
 
     def the_papers_methods() -> list[dict[str, str]]:
         names = (*METHODS, resolve(config).augment.name)

@@ -1,9 +1,10 @@
 """Arguments that several commands take."""
 
 import argparse
-from typing import Any
 
-from randms.train_lib.config import load_config, override
+from randms.train_lib.config import Settings, load_config
+from randms.train_lib.runs.folder import Run
+from randms.train_lib.training.settling import ask
 
 USUAL = "quickstart, or own_data if you set data.source"
 
@@ -26,5 +27,8 @@ def config_name(arguments: argparse.Namespace) -> str:
     return arguments.config or ("own_data" if own_data else "quickstart")
 
 
-def config_from(arguments: argparse.Namespace) -> dict[str, Any]:
-    return override(load_config(config_name(arguments)), arguments.overrides)
+def settings_from(arguments: argparse.Namespace, run: Run | None = None) -> Settings:
+    """With no config and no overrides, a `run` that has begun goes on as it was."""
+    if run and run.is_bound and not arguments.config and not arguments.overrides:
+        return run.asked()
+    return ask(load_config(config_name(arguments)), arguments.overrides, run)

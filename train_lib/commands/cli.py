@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import logging
+import os
 import sys
 from collections.abc import Sequence
 from types import ModuleType
@@ -38,6 +39,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with logging_redirect_tqdm([logger]):
             _run(list(sys.argv[1:] if argv is None else argv))
+            sys.stdout.flush()
+    except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (RandmsError, OSError) as error:
         print(f"randms: {error}", file=sys.stderr)
         return getattr(error, "exit_status", 1)
@@ -76,7 +80,11 @@ def _run(argv: list[str]) -> None:
         print("\n".join(f"  {name:<10}{summary}" for name, summary in COMMANDS.items()))
         return
     command, arguments = parse(argv)
-    if jax.config.values["jax_compilation_cache_dir"] is None:
+    # Only host 0 would fill a cache, and after a restart the others would wait for it to compile.
+    is_alone = not getattr(arguments, "distributed", False) and not getattr(
+        arguments, "hosts", None
+    )
+    if is_alone and jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
     _hush_orbax()

@@ -8,15 +8,17 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from randms.train_lib import data, outputs
+from randms.train_lib import outputs
 from randms.train_lib.commands.arguments import add_config
 from randms.train_lib.commands.sweep_arguments import add_no_images
-from randms.train_lib.config import Settings, load_config, override, resolve
+from randms.train_lib.config import Settings, load_config
+from randms.train_lib.config.overrides import TEXTS
 from randms.train_lib.errors import UsageError
 from randms.train_lib.reports import formats
 from randms.train_lib.reports.report import write_report
 from randms.train_lib.sweeps import cost, ranking, running
 from randms.train_lib.sweeps.points import Sweep
+from randms.train_lib.training.settling import ask, settle
 
 logger = logging.getLogger(__name__)
 
@@ -24,6 +26,7 @@ CONFIG = "compare"
 METHODS = ("randmsaugment", "preset_randaugment", "mixup", "cutmix", "basic")
 FLOPS_A_RUN = 3e12  # Fifteen such runs take about ten minutes on 2 cores.
 FEWEST_STEPS = 200
+MOST_SEEDS = 1000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,14 +44,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     config, changes = load_config(arguments.config), _changes(arguments)
-    base = resolve(override(config, changes | {"data.score_on": "validation"}))
+    base = ask(config, changes | {"data.score_on": "validation"})
     named = arguments.methods.split(",") if arguments.methods else [*METHODS, base.augment.name]
     methods = [*dict.fromkeys(named)]
-    if len(methods) < 2 or arguments.seeds < 1:
-        raise UsageError("compare needs two --methods or more, and --seeds of 1 or more.")
-    dataset = data.load(**base.data)
-    if arguments.config == CONFIG and "train.steps" not in changes:
-        changes["train.steps"] = _affordable_steps(base, dataset)
+    if len(methods) < 2 or not 1 <= arguments.seeds <= MOST_SEEDS:
+        raise UsageError(
+            f"compare needs two --methods or more, and --seeds from 1 to {MOST_SEEDS}."
+        )
+    settle(base)  # Refuses bad data before a folder is made.
+    if arguments.config == CONFIG and not {"train.steps", "train.epochs"} & changes.keys():
+        changes["train.steps"] = _affordable_steps(base)
 
     workdir = arguments.workdir or Path("runs", f"compare-{Path(base.data['source']).stem}")
     seeds = range(base.seed, base.seed + arguments.seeds)
@@ -58,19 +63,23 @@ def run(arguments: argparse.Namespace) -> None:
     left = running.unfinished(workdir, points)
     running.write_plan(workdir, points)
     if left:
-        minutes = math.ceil(cost.estimate_seconds(left, dataset) / 60)
+        steps, seconds = cost.estimate(left)
+        minutes = math.ceil(seconds / 60)
         duration = f"{minutes} min" if minutes < 120 else f"{minutes / 60:.1f} hours"
         logger.info(
             "%d runs of %d steps will take about %s on this machine. If it is stopped, the same "
             "command goes on.",
-            *(len(left), left[0].settings.train.steps, duration),
+            *(len(left), steps, duration),
         )
     failures = running.run_points(workdir, left)
 
     if ranked := ranking.rank(workdir, points):
         command = _train_command(arguments.config, changes | {"augment.name": ranked[0]["method"]})
         outcome = {"ranking": ranked, "verdict": ranking.verdict(ranked), "command": command}
-        outputs.write_json(workdir / ranking.FILE, {**outcome, "runs": [p.name for p in points]})
+        found = outputs.json_bytes({**outcome, "runs": [point.name for point in points]})
+        outputs.write_beside_theirs(
+            workdir / ranking.FILE, found, lambda old: b'"told_apart"' in old
+        )
         write_report(workdir, images=not arguments.no_images)
         print(formats.markdown(ranking.rows(ranked)))
         print(f"{outcome['verdict']}\nTo train {ranked[0]['method']}:\n{command}")
@@ -91,15 +100,15 @@ def _changes(arguments: argparse.Namespace) -> dict[str, Any]:
     return changes
 
 
-def _affordable_steps(settings: Settings, dataset: data.Dataset) -> int:
-    steps = int(round(FLOPS_A_RUN / cost.flops_a_step(settings, dataset), -1))
+def _affordable_steps(settings: Settings) -> int:
+    steps = int(round(FLOPS_A_RUN / cost.flops_a_step(settings), -1))
     return min(max(steps, FEWEST_STEPS), settings.train.steps)
 
 
 def _train_command(config: str, changes: dict[str, Any]) -> str:
     script = Path(sys.argv[0]).name == "main.py"
     fields = (
-        f"--config.{path}={value if path.endswith(('.source', '.name')) else repr(value)}"
+        f"--config.{path}={value if path.endswith(TEXTS) else repr(value)}"
         for path, value in changes.items()
     )
     program = ["python", sys.argv[0]] if script else ["randms"]

@@ -23,11 +23,17 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.json:
         print(json.dumps(scores))
         return
-    low, high = scores["accuracy_interval"]
-    print(f"Images             {scores['num_eval']} ({scores['scored_on']})")
-    print(f"Top-1 accuracy     {scores['accuracy']:.2%} (95% interval {low:.1%} to {high:.1%})")
+    groups, left_out = scores["num_groups"], scores["num_left_out"]
+    print(
+        f"Images             {scores['num_eval']} ({scores['scored_on']})"
+        + f", in {groups} groups that each count once" * (groups < scores["num_eval"])
+        + f"; {left_out} more are left out, since the run trained on them" * (left_out > 0)
+    )
+    titles = {"accuracy": "Top-1 accuracy", "balanced_accuracy": "Balanced accuracy"}
+    for name in sorted(titles, key=lambda name: name != scores["headline"]):
+        low, high = scores[f"{name}_interval"]
+        print(f"{titles[name]:<19}{scores[name]:.2%} (95% interval {low:.1%} to {high:.1%})")
     print(f"Top-5 accuracy     {scores['top_5_accuracy']:.2%}")
-    print(f"Balanced accuracy  {scores['balanced_accuracy']:.2%}")
     print(f"Loss               {scores['loss']:.4f}")
     print(f"Calibration error  {scores['calibration_error']:.2%}")
     print()

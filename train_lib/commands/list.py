@@ -4,9 +4,14 @@ import argparse
 import functools
 import inspect
 
-from randms.train_lib.config import factories, files
+from randms.train_lib.config import factories, files, override
 
-HEADINGS = {"augment": "Methods", "objective": "Objectives", "model": "Models"}
+HEADINGS = {
+    "augment": "Methods",
+    "objective": "Objectives",
+    "model": "Models",
+    "train": "Optimisers",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,13 +19,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    defaults = files.override({}, {})
+    defaults = override({}, {})
     for section, heading in HEADINGS.items():
         kind = factories.KINDS[section]
         common = " ".join(f"{k}={v!r}" for k, v in defaults[section].items() if k != "name")
-        print(f"{heading} ({section}.name). All take {common}")
+        print(f"{heading} ({section}.{kind.key})" + f". All take {common}" * (section != "train"))
         for name, factory in kind.known.items():
-            options = factories.parameters(factory, kind.supplied).values()
+            options = factories.parameters(factory, (*kind.supplied, "card")).values()
             documented = factory.func if isinstance(factory, functools.partial) else factory
             _entry(name, inspect.getdoc(documented), [f"{p.name}={p.default!r}" for p in options])
         print()

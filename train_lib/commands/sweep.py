@@ -9,7 +9,6 @@ from randms.train_lib.commands.sweep_arguments import add_grid, add_no_images, g
 from randms.train_lib.config import files
 from randms.train_lib.errors import UsageError
 from randms.train_lib.reports.report import write_report
-from randms.train_lib.reports.runs import status
 from randms.train_lib.sweeps import running
 from randms.train_lib.sweeps.points import Sweep
 
@@ -32,13 +31,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     name = config_name(arguments)
-    get_sweep = files.namespace(name).get("get_sweep")
+    config, get_sweep, _ = files.read(name)
     if not get_sweep and not arguments.grid:
         raise UsageError(
             f"The config {name} has no get_sweep(). Add one, or give values to try, "
             "as in --grid augment.name=mixup,randmsaugment --grid seed=0,1,2."
         )
-    config = files.load_config(name)
     sweep = Sweep(config, get_sweep or (lambda: [{}]), grid_from(arguments))
     workdir = arguments.workdir or Path("runs", f"{files.stem(name)}-sweep")
     if arguments.list:
@@ -59,7 +57,7 @@ def _list(sweep: Sweep, workdir: Path) -> None:
             for path, value in point.changes.items()
             if any(other.changes.get(path) != value for other in points)
         )
-        print(index, status(workdir / point.name), point.name, changes, sep="\t")
+        print(index, point.run(workdir).status, point.name, changes, sep="\t")
     if not complete:
         logger.info(LATER)
 

@@ -1,48 +1,75 @@
 """`randms train`."""
 
 import argparse
+import glob
 import logging
 from pathlib import Path
+from typing import Any
 
 from randms.train_lib import parallel
-from randms.train_lib.commands.arguments import add_config, config_from, config_name
-from randms.train_lib.config import Settings, files, resolve
-from randms.train_lib.runs import manifest
+from randms.train_lib.commands.arguments import USUAL, add_config, config_name, settings_from
+from randms.train_lib.config import Settings, files, history
+from randms.train_lib.runs import matching
+from randms.train_lib.runs.folder import Run
+from randms.train_lib.training import cluster
 from randms.train_lib.training.run import train_and_evaluate
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_config(parser)
+    add_config(
+        parser, otherwise=f"{USUAL}; with no override either, that of the run in the workdir"
+    )
     parser.add_argument(
         "--workdir", type=Path, help="the run's folder (default: in runs/, named by the settings)"
     )
-    cluster = parser.add_argument_group("several hosts")
-    cluster.add_argument(
+    hosts = parser.add_argument_group("several hosts")
+    hosts.add_argument(
         "--distributed", action="store_true", help="join the SLURM job or TPU pod that JAX detects"
     )
-    cluster.add_argument("--coordinator", metavar="ADDRESS:PORT", help="host 0, on other clusters")
-    cluster.add_argument("--hosts", type=int, help="how many hosts there are")
-    cluster.add_argument("--host-id", type=int, help="which one this is, from 0")
+    hosts.add_argument("--coordinator", metavar="ADDRESS:PORT", help="host 0, on other clusters")
+    hosts.add_argument("--hosts", type=int, help="how many hosts there are")
+    hosts.add_argument("--host-id", type=int, help="which one this is, from 0")
 
 
 def run(arguments: argparse.Namespace) -> None:
-    cluster = (arguments.coordinator, arguments.hosts, arguments.host_id)
-    if arguments.distributed or any(value is not None for value in cluster):
-        parallel.join_cluster(*cluster)
+    hosts = (arguments.coordinator, arguments.hosts, arguments.host_id)
+    if arguments.distributed or any(value is not None for value in hosts):
+        cluster.join(*hosts)
     if not parallel.is_first_host():
         logging.getLogger("randms").setLevel(logging.ERROR)
 
-    config = config_from(arguments)
-    workdir = arguments.workdir or _default_workdir(config_name(arguments), resolve(config))
-    result = train_and_evaluate(config, workdir)
+    settings = settings_from(arguments, arguments.workdir and Run(arguments.workdir))
+    workdir = arguments.workdir or _default_workdir(config_name(arguments), settings)
+    result = train_and_evaluate(settings.model_dump(), workdir)
     if parallel.is_first_host():
-        print(
-            f"Accuracy {result['accuracy']:.2%} (balanced {result['balanced_accuracy']:.2%}) on "
-            f"{result['num_eval']} {result['scored_on']} images, after {result['steps']} steps on "
-            f"{result['num_train']} images, in {result['seconds']:.0f} s. The run is in {workdir}."
-        )
+        print(f"{_outcome(result, Run(workdir).headline)} The run is in {workdir}.")
+
+
+def _outcome(result: dict[str, Any], headline: str) -> str:
+    plain, balanced = (f"{result[name]:.2%}" for name in ("accuracy", "balanced_accuracy"))
+    figures = {
+        "accuracy": f"Accuracy {plain} (balanced {balanced})",
+        "balanced_accuracy": f"Balanced accuracy {balanced} (unbalanced {plain})",
+    }
+    left_out = result.get("num_left_out", 0)
+    counted = result["num_eval"] - left_out
+    groups = result.get("num_groups", counted)
+    return (
+        f"{figures[headline]} on {counted} {result['scored_on']} images"
+        + f" in {groups} groups" * (groups < counted)
+        + f", after {result['steps']} steps on {result['num_train']} images, in "
+        f"{result['seconds']:.0f} s."
+        + f" {left_out} more do not count, since training had them or their like."
+        * (left_out > 0)
+    )
 
 
 def _default_workdir(config: str, settings: Settings) -> Path:
     """The same for the same run, so that repeating a command goes on with it."""
-    return Path("runs", f"{files.stem(config)}-{manifest.digest(settings)[:6]}")
+    named = Path("runs", f"{files.stem(config)}-{history.digest(settings)[:6]}")
+    if Run(named).is_started:
+        return named
+    return (
+        matching.finder(named.parent.glob(f"{glob.escape(files.stem(config))}-*"))(settings)
+        or named
+    )

@@ -1,6 +1,7 @@
 """From a config's name and overrides to checked settings."""
 
-from randms.train_lib.config.files import load_config, override, parse_overrides
+from randms.train_lib.config.files import load_config
+from randms.train_lib.config.overrides import Changes, Config, override, parse_overrides
 from randms.train_lib.config.settings import Settings, resolve
 
-__all__ = ["Settings", "load_config", "override", "parse_overrides", "resolve"]
+__all__ = ["Changes", "Config", "Settings", "load_config", "override", "parse_overrides", "resolve"]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import pydantic
 
 from randms import catalogue, models
-from randms.train_lib import data
+from randms.train_lib import data, optimizers
 from randms.train_lib.errors import UsageError, unknown
 
 Factory = Callable[..., Any]
@@ -20,6 +20,7 @@ class Kind(NamedTuple):
     known: Mapping[str, Factory]
     find: Callable[[str], Factory | None]
     supplied: tuple[str, ...] = ()  # Parameters that the trainer fills in.
+    key: str = "name"  # The field that names the factory.
 
 
 KINDS = {
@@ -30,24 +31,34 @@ KINDS = {
         catalogue.METHODS, catalogue.METHODS.get, ("flip", "pad", "exclude", "per_step")
     ),
     "objective": Kind(catalogue.OBJECTIVES, catalogue.OBJECTIVES.get),
+    "train": Kind(
+        optimizers.OPTIMIZERS,
+        optimizers.OPTIMIZERS.get,
+        ("learning_rate", "weight_decay", "momentum", "mask", "matrices"),
+        key="optimizer",
+    ),
 }
+# Options that None leaves to the run.
+OPEN = ("augment.fill", "model.card", "objective.drop")
 
 
 def find(section: str, name: str) -> Factory:
     """The factory of a built-in name, or of `package.module:factory`."""
-    if factory := KINDS[section].find(name):
+    kind = KINDS[section]
+    if factory := kind.find(name):
         return factory
+    field = f"{section}.{kind.key}"
     if ":" not in name:
-        raise unknown(f"{section}.name", name, [*KINDS[section].known, "package.module:factory"])
+        raise unknown(field, name, [*kind.known, "package.module:factory"])
     try:
         factory = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
         raise UsageError(
-            f"Cannot import {section}.name {name!r}: {error}. "
+            f"Cannot import {field} {name!r}: {error}. "
             "Install its package, or put its folder on PYTHONPATH."
         ) from error
     if not callable(factory):
-        raise UsageError(f"{section}.name {name!r} is not a factory: it cannot be called.")
+        raise UsageError(f"{field} {name!r} is not a factory: it cannot be called.")
     return factory
 
 
@@ -74,27 +85,47 @@ def complete(
         wanted = parameters(find(section, name), KINDS[section].supplied)
         kind = f"{section} field for {name},"
     completed = {k: p.default for k, p in wanted.items() if _is_plain(p.default)}
+    if section == "augment" and "fill" in completed:
+        completed["fill"] = None
     for option, value in options.items():
-        if option not in wanted:
+        path = f"{section}.{option}"
+        if option in wanted:
+            is_open = value is None and path in OPEN
+            completed[option] = (
+                None if is_open else _convert(path, value, wanted[option].annotation)
+            )
+        elif path != "model.weights":  # Any network can start from a run's.
             raise unknown(kind, option, [*wanted, *fields])
-        completed[option] = _convert(f"{section}.{option}", value, wanted[option].annotation)
+        elif value is not None:
+            completed[option] = _convert(path, value, str)
     if missing := [k for k, p in wanted.items() if p.default is p.empty and k not in options]:
         raise UsageError(f"{name} needs {section}.{missing[0]} to be set.")
     return completed
 
 
-def call(section: str, name: str, options: Mapping[str, Any], **offered: Any) -> Any:
-    """Calls the named factory with `options`, and with those of `offered` that it takes."""
+def call(
+    section: str, name: str, options: Mapping[str, Any], /, *kinds: type, **offered: Any
+) -> Any:
+    """Calls the named factory with `options`, and with what is `offered` where they are unset.
+
+    It must return one of `kinds`.
+    """
+    field = f"{section}.{KINDS[section].key}"
     factory = find(section, name)
     arguments = complete(section, name, options)
-    for key in offered.keys() & parameters(factory).keys():
-        # The trainer knows better than a default, but not better than the user.
-        if key not in arguments or arguments[key] == parameters(factory)[key].default:
-            arguments[key] = offered[key]
+    arguments |= {key: value for key, value in offered.items() if arguments.get(key) is None}
     try:
-        return factory(**arguments)
+        built = factory(**{k: v for k, v in arguments.items() if k in parameters(factory)})
     except ValueError as error:
-        raise UsageError(f"{section}.name={name}: {error}") from error
+        raise UsageError(f"{field}={name}: {error}") from error
+    if not isinstance(built, kinds):
+        wanted = " or ".join(kind.__name__ for kind in kinds)
+        raise UsageError(f"{field}={name} must return {wanted}, not {type(built).__name__}.")
+    return built
+
+
+def takes(section: str, name: str, parameter: str) -> bool:
+    return parameter in parameters(find(section, name))
 
 
 def explain(error: pydantic.ValidationError, *path: str) -> UsageError:

@@ -1,73 +1,108 @@
 """Scores a finished run, on its own held-out images or on others."""
 
 import logging
-import zipfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import scipy.special
-import scipy.stats
 
-from randms.train_lib import data, outputs
+from randms.train_lib import data, scores
 from randms.train_lib.errors import UsageError
-from randms.train_lib.runs import manifest
-from randms.train_lib.scores import confusion_matrix, summarise
-from randms.train_lib.training.run import LOGITS, RESULT, read_logits
-from randms.train_lib.training.trained import load_trained
-from randms.train_lib.training.trainer import Scorer
+from randms.train_lib.inference.trained import load_trained
+from randms.train_lib.runs.folder import Run
 
 logger = logging.getLogger(__name__)
 
 CALIBRATION_BINS = 15
+Z = 1.959963984540054  # For 95%.
 
 
 def evaluate(workdir: str | Path, source: str | Path | None = None) -> dict[str, Any]:
-    """The `measures` of the run's model on `source`, or else on the images of its final score."""
-    workdir, run = Path(workdir), manifest.read(Path(workdir))
-    if source is not None:
-        name, split = data.load_for_scoring(str(source), run.preprocessing, run.class_names)
-        if name == "train" and _same_file(source, run.settings.data["source"]):
-            logger.info("The run trained on most of %s: scoring only what it held out.", source)
-        else:
-            trained = load_trained(workdir)
-            batch_size = min(run.settings.train.batch_size, len(split))
-            logits = Scorer(trained.classifier)(trained.weights, split, batch_size)
-            scored_on = "all" if name == "train" else name
-            return {"scored_on": scored_on, **measures(logits, split.labels, run.class_names)}
+    """The `measures` of the run's model on `source`, or else on the images of its final score.
 
-    if not (workdir / RESULT).exists():
-        raise UsageError(f"The run in {workdir} is unfinished. Run its train command again.")
-    try:
-        logits, labels = read_logits(workdir)
-    except (OSError, EOFError, ValueError, zipfile.BadZipFile) as error:
-        raise UsageError(f"Cannot read {workdir / LOGITS}: {error}. Give --data.") from None
-    scored_on = outputs.read_json(workdir / RESULT)["scored_on"]
-    return {"scored_on": scored_on, **measures(logits, labels, run.class_names)}
+    Images that the run trained on are left out.
+    """
+    run = Run(Path(workdir))
+    if source is None:
+        scored, scored_on = run.scored(), run.result["scored_on"]
+    else:
+        scored, scored_on = _score(run, str(source))
+    counts = np.bincount(scored.counted.labels), np.array(run.result.get("train_counts", [1]))
+    found = measures(scored, run.manifest.class_names)
+    return {"scored_on": scored_on, "headline": scores.headline(*counts), **found}
 
 
-def measures(logits: np.ndarray, labels: np.ndarray, names: tuple[str, ...]) -> dict[str, Any]:
+def measures(scored: scores.Scored, names: tuple[str, ...]) -> dict[str, Any]:
     """Plain values. The confusion matrix has a row a true class, and a column a predicted one."""
-    right = logits.argmax(axis=1) == labels
-    interval = scipy.stats.binomtest(int(right.sum()), len(right)).proportion_ci(0.95, "wilson")
-    top_5 = np.argsort(-logits, axis=1, kind="stable")[:, :5]
-    confidence = scipy.special.softmax(logits.astype(np.float64), axis=1).max(axis=1)
+    counted = scored.counted
+    logits, labels, groups = counted
+    summary, weights = counted.summary(), counted.weights()
+    in_top_5 = (np.argsort(-logits, axis=1, kind="stable")[:, :5] == labels[:, None]).any(axis=1)
+    confidence = scores.softmax(logits.astype(np.float64)).max(axis=1)
+
+    def interval(measure: str, *, balanced: bool) -> list[float]:
+        shares = counted.by_group(np.ones(len(labels)), balanced=balanced)
+        return wilson(summary[measure], shares.sum() ** 2 / np.square(shares).sum())  # Kish's n.
+
     return {
-        **summarise(logits, labels),
-        "accuracy_interval": [float(interval.low), float(interval.high)],
-        "top_5_accuracy": float((top_5 == labels[:, None]).any(axis=1).mean()),
-        "calibration_error": calibration_error(confidence, right),
+        **summary,
+        "accuracy_interval": interval("accuracy", balanced=False),
+        "balanced_accuracy_interval": interval("balanced_accuracy", balanced=True),
+        "top_5_accuracy": float(np.average(in_top_5, weights=weights)),
+        "calibration_error": calibration_error(confidence, counted.right, weights),
         "num_eval": len(labels),
+        "num_groups": len(np.unique(groups)),
+        "num_left_out": len(scored.labels) - len(labels),
         "class_names": list(names),
-        "confusion_matrix": confusion_matrix(logits, labels).tolist(),
+        "confusion_matrix": counted.confusion_matrix().tolist(),
     }
 
 
-def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
+def wilson(share: float, count: float) -> list[float]:
+    """The 95% interval of a share of `count` independent trials."""
+    centre = share * count + Z**2 / 2
+    half = Z * np.sqrt(count * share * (1 - share) + Z**2 / 4)
+    return (np.array([centre - half, centre + half]) / (count + Z**2)).clip(0, 1).tolist()
+
+
+def calibration_error(
+    confidence: np.ndarray, right: np.ndarray, weights: np.ndarray | float = 1.0
+) -> float:
     """The mean gap between confidence and accuracy, in equal bins (arXiv 1706.04599)."""
     bins = np.ceil(confidence * CALIBRATION_BINS).astype(int)
-    return float(np.abs(np.bincount(bins, confidence - right)).sum() / len(right))
+    weights = np.broadcast_to(weights, right.shape)
+    return float(np.abs(np.bincount(bins, weights * (confidence - right))).sum() / weights.sum())
 
 
-def _same_file(first: str | Path, second: str) -> bool:
-    return Path(first).expanduser().resolve() == Path(second).expanduser().resolve()
+def _score(run: Run, source: str) -> tuple[scores.Scored, str]:
+    about, group = run.manifest, run.settings.data["group"]
+    name, split = data.load_for_scoring(source, about.preprocessing, about.class_names, group=group)
+    # A benchmark's own test split is scored as it was published, as it is in training.
+    published = data.is_named(source) and name != "train" and source == run.settings.data["source"]
+    seen = np.zeros(len(split), bool) if published else _trained_on(run, split)
+    if seen.all():
+        raise UsageError(
+            f"The run trained on all {len(split)} images of {source}, or on copies of them, so "
+            "none is left to score."
+        )
+    if seen.any():
+        logger.info("Leaving out %d of %d images, which it trained on.", seen.sum(), len(split))
+    logits = np.zeros((len(split), len(about.class_names)), np.float32)
+    logits[~seen] = load_trained(run.folder).logits(split.take(~seen))
+    groups = np.arange(len(split)) if data.is_named(source) else split.groups
+    scored = scores.Scored(logits, split.labels, np.where(seen, scores.SEEN, groups))
+    return scored, "all" if name == "train" else name
+
+
+def _trained_on(run: Run, split: data.Split) -> np.ndarray:
+    try:
+        return data.recognise(split, run.identity("train"))
+    except UsageError as error:
+        if run.manifest.version >= 3:
+            raise
+        logger.warning(
+            "This run kept no record of its images, and they cannot be read again as it read "
+            "them, so any that it trained on count in this score. %s",
+            error,
+        )
+        return np.zeros(len(split), bool)

@@ -2,17 +2,18 @@
 
 import dataclasses
 from pathlib import Path
+from typing import Any
 
 import jax
 import jax.numpy as jnp
+import pydantic
 import safetensors.numpy
 
 import randms
-from randms.core.pixels import to_float
 from randms.train_lib import data, outputs
 from randms.train_lib.errors import UsageError
+from randms.train_lib.inference.trained import load_trained
 from randms.train_lib.runs import checkpoints
-from randms.train_lib.training.trained import load_trained
 
 DESCRIPTION = "model.json"
 WEIGHTS = "model.safetensors"
@@ -32,7 +33,7 @@ def export(workdir: str | Path, out: str | Path) -> None:
     images = jax.ShapeDtypeStruct(
         (*jax.export.symbolic_shape("batch"), *preprocessing.shape), jnp.uint8
     )
-    logits = jax.jit(lambda images: classifier.logits(trained.weights, to_float(images)))
+    logits = jax.jit(lambda images: classifier.logits(trained.weights, images))
     program = jax.export.export(logits, platforms=PLATFORMS)(images).serialize()
     arrays = checkpoints.flatten(trained.weights)
     description = {
@@ -57,3 +58,19 @@ def export(workdir: str | Path, out: str | Path) -> None:
     outputs.write_json(out / DESCRIPTION, description)  # First, since it marks the folder as ours.
     outputs.write_whole(out / WEIGHTS, safetensors.numpy.save(arrays))
     outputs.write_whole(out / PROGRAM, bytes(program))
+
+
+def describe(folder: Path) -> tuple[dict[str, Any], list[str], data.Preprocessing] | None:
+    """The network's settings, the classes and the preprocessing, if `folder` is an export."""
+    if not outputs.is_ours(folder / DESCRIPTION):
+        return None
+    about = outputs.read_json(folder / DESCRIPTION)
+    preprocessing = pydantic.TypeAdapter(data.Preprocessing).validate_python(about["preprocessing"])
+    return about["model"], about["class_names"], preprocessing
+
+
+def read_weights(folder: Path) -> checkpoints.Arrays:
+    try:
+        return safetensors.numpy.load_file(folder / WEIGHTS)
+    except (OSError, safetensors.SafetensorError) as error:
+        raise UsageError(f"Cannot read {folder / WEIGHTS}: {error}") from error

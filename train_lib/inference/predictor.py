@@ -4,15 +4,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import jax
 import numpy as np
-import scipy.special
 
-from randms.core.pixels import to_float
 from randms.train_lib.data import Picture, prepare_batches
-from randms.train_lib.training.trained import load_trained
-
-BATCH_SIZE = 32
+from randms.train_lib.inference.trained import BATCH_SIZE, load_trained
+from randms.train_lib.scores import softmax
 
 
 class Prediction(NamedTuple):
@@ -26,11 +22,9 @@ class Predictor:
     """The model of the run in `workdir`, with that run's preprocessing."""
 
     def __init__(self, workdir: str | Path) -> None:
-        trained = load_trained(workdir)
+        self._trained = trained = load_trained(workdir)
         self.class_names = trained.class_names
         self.preprocessing = trained.classifier.preprocessing
-        self._weights = jax.device_put(trained.weights)
-        self._logits = jax.jit(lambda w, images: trained.classifier.logits(w, to_float(images)))
 
     def __call__(self, picture: Picture) -> Prediction:
         """The prediction for a file, a Pillow image or a uint8 array, of any size."""
@@ -45,7 +39,7 @@ class Predictor:
         if isinstance(pictures, str):
             raise TypeError("each() takes several pictures. For one, call the predictor itself.")
         for given, images in prepare_batches(pictures, self.preprocessing, BATCH_SIZE):
-            rows = scipy.special.softmax(self.logits(images), axis=1)
+            rows = softmax(self.logits(images))
             for picture, row in zip(given, rows, strict=True):
                 yield Prediction(picture, self.class_names[row.argmax()], float(row.max()), row)
 
@@ -56,6 +50,4 @@ class Predictor:
                 f"Expected a uint8 batch of images of the shape {self.preprocessing.shape}; "
                 f"got {images.dtype} {images.shape}."
             )
-        spare = 2 ** (len(images) - 1).bit_length() - len(images)  # Few sizes, few compilations.
-        padded = np.pad(images, [(0, spare), (0, 0), (0, 0), (0, 0)])
-        return np.array(self._logits(self._weights, padded))[: len(images)]
+        return self._trained.logits(images)

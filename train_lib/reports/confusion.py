@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-import scipy.special
 
-from randms.train_lib.reports.runs import Run
-from randms.train_lib.training.run import read_logits
+from randms.train_lib.runs.folder import Run
+from randms.train_lib.scores import SEEN, softmax
 
 
 class Mistake(NamedTuple):
@@ -25,7 +24,8 @@ def commonest(counts: np.ndarray, most: int) -> list[tuple[int, int, int]]:
 
 def worst_mistakes(run: Run, most: int) -> list[Mistake]:
     """The wrong answers of which it was surest."""
-    logits, labels = read_logits(run.folder)
-    sureness, predicted = scipy.special.softmax(logits.astype(float), 1).max(1), logits.argmax(1)
-    rows = [row for row in np.argsort(-sureness, kind="stable") if predicted[row] != labels[row]]
+    logits, labels, groups = run.scored()
+    sureness, predicted = softmax(logits.astype(float)).max(1), logits.argmax(1)
+    wrong = (predicted != labels) & (groups != SEEN)
+    rows = [row for row in np.argsort(-sureness, kind="stable") if wrong[row]]
     return [Mistake(row, labels[row], predicted[row], sureness[row]) for row in rows[:most]]

@@ -26,7 +26,7 @@ LATEX = str.maketrans(
 
 def rows(table: Table) -> Rows:
     body = [
-        [row, *(_cell_text(table.cells.get((row, column))) for column in table.columns)]
+        [row, *(_cell_text(table, table.cells.get((row, column))) for column in table.columns)]
         for row in table.rows
     ]
     gains = [["Gain over the best baseline", *table.gains()]] if table.gains() else []
@@ -37,7 +37,7 @@ def markdown(rows: Rows) -> str:
     """Aligned, so that it also reads well in a terminal."""
     # An underscore inside a word starts no emphasis.
     special = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
-    heading, *body = ([special.sub(r"\\\g<0>", _one_line(text)) for text in row] for row in rows)
+    heading, *body = ([special.sub(r"\\\g<0>", one_line(text)) for text in row] for row in rows)
     widths = [max(map(len, column)) for column in zip(heading, *body, strict=True)]
     lines = [heading, ["-" * width for width in widths], *body]
     return "".join(f"| {' | '.join(map(str.ljust, line, widths))} |\n" for line in lines)
@@ -45,7 +45,7 @@ def markdown(rows: Rows) -> str:
 
 def latex(rows: Rows) -> str:
     heading, *body = (
-        " & ".join(_one_line(text).translate(LATEX) for text in row) + r" \\" for row in rows
+        " & ".join(one_line(text).translate(LATEX) for text in row) + r" \\" for row in rows
     )
     begin = rf"\begin{{tabular}}{{l{'r' * (len(rows[0]) - 1)}}}"
     return "\n".join([begin, r"\hline", heading, r"\hline", *body, r"\hline", r"\end{tabular}", ""])
@@ -58,11 +58,12 @@ def long_csv(table: Table) -> str:
     return csv_line(records[0]) + "".join(lines)
 
 
-def _cell_text(cell: Cell | None) -> str:
+def _cell_text(table: Table, cell: Cell | None) -> str:
     if cell is None:
         return ""
     parts = [
         f"{cell.accuracy or 'missing'} ({cell.seeds})",
+        (lead := table.lead(cell)) and f"gain {lead}",
         cell.best_snapshot and f"best of the last 20 snapshots {cell.best_snapshot}",
         cell.paper and f"the paper's {cell.paper}",
     ]
@@ -70,7 +71,8 @@ def _cell_text(cell: Cell | None) -> str:
 
 
 def _record(table: Table, cell: Cell) -> dict[str, Any]:
-    accuracy, snapshot = cell.accuracy, cell.best_snapshot
+    accuracy, snapshot, lead = cell.accuracy, cell.best_snapshot, table.lead(cell)
+    gains = {f"gain{end}": lead and lead[i] for i, end in enumerate(["", "_low", "_high"])}
     return {
         "method": cell.row,
         "data": cell.column,
@@ -79,12 +81,14 @@ def _record(table: Table, cell: Cell) -> dict[str, Any]:
         "spread": accuracy and accuracy.spread,
         "seeds": len(cell.complete),
         "seeds_planned": len(cell.runs),
-        "gain_over_best_baseline": table.gain(cell),
+        "gain_over_best_baseline": None if table.baseline else table.gain(cell),
         "best_of_last_20_snapshots": snapshot and snapshot.mean,
         "best_of_last_20_snapshots_spread": snapshot and snapshot.spread,
         "paper": cell.paper,
         "flops": cell.mean("flops"),
         "seconds": cell.mean("seconds"),
+        "measure": cell.complete[0].headline if cell.complete else None,
+        **(gains if table.baseline else {}),
     }
 
 
@@ -92,5 +96,5 @@ def _rounded(value: Any) -> Any:
     return round(value, 4) if isinstance(value, float) else "" if value is None else value
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", " ", text)

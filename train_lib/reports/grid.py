@@ -1,12 +1,17 @@
 """A grid of images with captions."""
 
+import re
 import textwrap
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from PIL import Image
 
 CELL = 1.7  # Inches.
+DPI = 110
 LINE = 0.115
 CHARACTERS = 32
 
@@ -34,7 +39,7 @@ def image_grid(
     pitch = picture + LINE * (1.5 + max(len(title) + len(caption) for title, caption in wrapped))
     width, height = columns * CELL, -(-len(images) // columns) * pitch + LINE
 
-    figure = Figure(figsize=(width, height), dpi=110)
+    figure = Figure(figsize=(width, height), dpi=DPI)
     for slot, (image, (title, caption)) in enumerate(zip(images, wrapped, strict=True)):
         left = (slot % columns + 0.04) * CELL
         bottom = height - LINE - slot // columns * pitch - picture
@@ -51,3 +56,37 @@ def image_grid(
                 parse_math=False,
             )
     return figure
+
+
+def save_grid(figure: Figure, path: Path) -> None:
+    """With a mark, by which it is never read as data."""
+    marks: dict[str, Any] = {
+        ".png": {"metadata": {"Software": "randms"}},
+        ".svg": {},
+        ".pdf": {},
+        ".webp": {"pil_kwargs": {"xmp": b"randms"}},
+    }
+    figure.savefig(path, **marks.get(path.suffix.lower(), {"pil_kwargs": {"comment": "randms"}}))
+
+
+def is_grid(path: Path) -> bool:
+    """Whether `save_grid` wrote this file. One with no mark is known by its width and its maker."""
+    widths = CELL * np.arange(1, 9)  # In inches.
+    if path.is_symlink() or not path.is_file():
+        return False
+    if path.suffix.lower() in (".svg", ".pdf"):
+        content = path.read_bytes()
+        points = re.search(rb'(?:<svg [^>]*width="|/MediaBox \[ 0 0 )([\d.]+)', content)
+        return b"Matplotlib" in content and bool(
+            points and np.isclose(float(points[1]) / 72, widths).any()
+        )
+    try:
+        with Image.open(path) as image:
+            about, width = image.info, image.width
+    except (OSError, Image.DecompressionBombError):
+        return False
+    if {"randms", b"randms"} & {about.get(key) for key in ("Software", "comment", "xmp")}:
+        return True
+    return round(about.get("dpi", [0])[0]) == DPI and bool(
+        np.isclose(width, DPI * widths, atol=1).any()
+    )

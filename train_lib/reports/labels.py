@@ -4,7 +4,7 @@ import collections
 from collections.abc import Sequence
 from typing import Any
 
-from randms.train_lib.reports.runs import Run
+from randms.train_lib.runs.folder import Run
 
 REPEATS = ("seed", "data.subset_seed")  # Runs that differ only by these share a cell.
 COLUMNS = ("data.source", "data.per_class", "data.score_on", "data.validation_per_class")
@@ -53,13 +53,13 @@ def row_labels(runs: Sequence[Run]) -> dict[Run, str]:
 
     values = collections.defaultdict(set)
     for run, column in column_labels(runs).items():
-        for field, value in run.fields.items():
+        for field, value in _telling_fields(run).items():
             values[column, owner(run, field)].add(repr(value))
     telling = {key for (_, key), seen in values.items() if len(seen) > 1}
 
     def label(run: Run) -> str:
         parts = [run.fields["augment.name"]]
-        for field, value in run.fields.items():
+        for field, value in _telling_fields(run).items():
             if field == "objective.name":
                 parts += [value] if value != "plain" else []
             elif owner(run, field) in telling and field not in (*REPEATS, *COLUMNS, "augment.name"):
@@ -69,11 +69,25 @@ def row_labels(runs: Sequence[Run]) -> dict[Run, str]:
     return {run: label(run) for run in runs}
 
 
+def _telling_fields(run: Run) -> dict[str, Any]:
+    """Less those that are yet to be decided, follow from another, or show in the data."""
+    if run.is_started:
+        left_out = {"data.fit", "data.mean", "data.std"} & {*run.manifest.decided}
+    else:
+        left_out = {field for field, value in run.fields.items() if value is None}
+    return {k: v for k, v in run.fields.items() if k not in (*left_out, "model.card")}
+
+
 def _assignment(field: str, value: Any) -> str:
     return f"{field.partition('.')[2]}={_shown(value)}"
 
 
 def _shown(value: Any) -> str:
+    if isinstance(value, dict) and "name" in value:
+        options = {k: v for k, v in value.items() if k != "name" and v is not None}
+        return value[
+            "name"
+        ] + f"({' '.join(f'{k}={_shown(v)}' for k, v in options.items())})" * bool(options)
     if isinstance(value, list):
         return f"[{' '.join(map(_shown, value))}]"
     return f"{value:.10g}" if isinstance(value, float) else str(value)

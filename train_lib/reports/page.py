@@ -14,11 +14,9 @@ import randms
 from randms.train_lib import outputs
 from randms.train_lib.errors import RandmsError
 from randms.train_lib.reports import confusion, galleries, labels, plots
-from randms.train_lib.reports.runs import Run
 from randms.train_lib.reports.table import Table
-from randms.train_lib.scores import confusion_matrix
+from randms.train_lib.runs.folder import Run
 from randms.train_lib.sweeps import ranking
-from randms.train_lib.training.run import read_logits
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +40,15 @@ def render(folder: Path, runs: Sequence[Run], table: Table, *, images: bool) -> 
             "Each run": plots.accuracy_by_row(table),
             "Accuracy against images a class": plots.accuracy_by_size(table),
             "Learning curves": plots.learning_curves(
-                table, ["loss", "validation_accuracy", "test_accuracy"]
+                table,
+                [
+                    "loss",
+                    *(
+                        f"{split}_{measure}"
+                        for measure in table.measures
+                        for split in ("validation", "test")
+                    ),
+                ],
             ),
         }
         return environment.get_template("page.html").render(
@@ -73,13 +79,15 @@ def _comparison(folder: Path, runs: Sequence[Run]) -> dict[str, Any] | None:
     if not (folder / ranking.FILE).exists():
         return None
     found = outputs.read_json(folder / ranking.FILE)
-    if found["runs"] != [run.folder.name for run in runs[: len(found["runs"])]]:
+    if "ranking" not in found or found["runs"] != [
+        run.folder.name for run in runs[: len(found["runs"])]
+    ]:
         return None
     return {**found, "rows": ranking.rows(found["ranking"])}
 
 
 def _confusion(run: Run) -> dict[str, Any]:
-    counts, picture = confusion_matrix(*read_logits(run.folder)), None
+    counts, picture = run.scored().confusion_matrix(), None
     shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
     if len(counts) > MOST_CLASSES_NAMED:
         axes = (figure := Figure((6.5, 5.5), layout="constrained")).add_subplot()
@@ -97,14 +105,14 @@ def _confusion(run: Run) -> dict[str, Any]:
 
 def _pictures(runs: Sequence[Run], only: Run | None) -> dict[str, Any]:
     """The numbers need no data, so a report goes on without these if the data is gone."""
-    source, shown = galleries.Galleries(), galleries.one_a_method(runs)
+    shown = galleries.one_a_method(runs)
     names = labels.row_labels(runs)
     pictures: dict[str, Any] = {"samples": {}}
     for run in shown:
         try:
             if only:
-                pictures["mistakes"] = source.mistakes(only)
-            pictures["samples"][names[run]] = source.samples(run)
+                pictures["mistakes"] = galleries.mistakes(only)
+            pictures["samples"][names[run]] = galleries.samples(run)
         except RandmsError as error:
             logger.warning("The report leaves out the images of %s: %s", names[run], error)
             pictures["problem"] = str(error)

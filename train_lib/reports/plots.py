@@ -16,6 +16,8 @@ from matplotlib.ticker import NullLocator
 
 from randms.train_lib.reports.table import Summary, Table
 
+DPI = 130
+
 STYLE: Any = {
     "text.parse_math": False,  # A "$" in a name is a dollar sign.
     "font.size": 9,
@@ -37,8 +39,14 @@ def style() -> Iterator[None]:
 
 
 def png(figure: Figure) -> bytes:
-    figure.savefig(buffer := io.BytesIO(), format="png", dpi=130)
+    figure.savefig(buffer := io.BytesIO(), format="png", dpi=DPI)
     return buffer.getvalue()
+
+
+def is_ours(content: bytes) -> bool:
+    """Whether a PNG's header names Matplotlib, and the unusual density of `png`."""
+    density = b"pHYs" + round(DPI / 0.0254).to_bytes(4)  # In pixels a metre.
+    return b"Matplotlib" in content[:200] and density in content[:200]
 
 
 def panels(count: int, *, across: int = 3, size: float = 3.6) -> tuple[Figure, list[Axes]]:
@@ -117,7 +125,7 @@ def accuracy_by_row(table: Table) -> Figure | None:
         axes.plot(np.mean(scores), y, "|", color="black", markersize=11)
     axes.set_yticks(range(len(cells)), [cell.row for cell in cells])
     axes.set(title=table.columns[0], ylim=(len(cells) - 0.4, -0.6))
-    axes.set_xlabel("accuracy (%): a dot for each run, and their mean")
+    axes.set_xlabel(f"{table.measure} (%): a dot for each run, and their mean")
     axes.grid()
     return figure
 
@@ -141,7 +149,7 @@ def accuracy_by_size(table: Table) -> Figure | None:
             x = sorted(points)
             mean, spread = [points[n].mean for n in x], [points[n].spread or 0 for n in x]
             axes.errorbar(x, mean, spread, marker="o", markersize=3, capsize=2, **styles[row])
-        axes.set(title=title, xscale="log", xlabel="images a class", ylabel="accuracy (%)")
+        axes.set(title=title, xscale="log", xlabel="images a class", ylabel=f"{table.measure} (%)")
         axes.set_xticks(sizes[title], [f"{size:.0f}" for size in sizes[title]])
         axes.xaxis.set_minor_locator(NullLocator())
         axes.grid()

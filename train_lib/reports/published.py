@@ -4,27 +4,33 @@ import functools
 from typing import Any
 
 from randms.train_lib.config import Settings, files, override, resolve
-from randms.train_lib.runs import manifest
+from randms.train_lib.runs.folder import Run
+
+ANY = ("seed", "data.subset_seed")
 
 
-def published(settings: Settings) -> dict[str, str]:
-    """Each table's mean±spread, by the name of its config. The seeds may be any."""
-    fields = _unseeded(settings)
-    candidates = _figures(settings.data["source"], settings.model.name)
-    return {config: figure for config, theirs, figure in candidates if theirs == fields}
+def published(run: Run) -> dict[str, str]:
+    """Each table's figure, by the name of its config. The seeds may be any."""
+    decided = run.manifest.decided if run.is_started else ()
+
+    def is_same(theirs: dict[str, Any]) -> bool:
+        return all(
+            path in ANY or value == run.fields.get(path) or (value is None and path in decided)
+            for path, value in theirs.items()
+        )
+
+    candidates = _figures(run.settings.data["source"], run.settings.model.name)
+    return {config: figure for config, theirs, figure in candidates if is_same(theirs.deciding())}
 
 
 @functools.cache
-def _figures(source: str, model: str) -> list[tuple[str, dict[str, Any], str]]:
+def _figures(source: str, model: str) -> list[tuple[str, Settings, str]]:
     found = []
     for name in files.shipped():
-        for changes, figure in files.namespace(name).get("PUBLISHED", ()):
+        config, _, figures = files.read(name)
+        for changes, figure in figures:
             if changes["data.source"] == source and figure != "-":
-                config = override(files.load_config(name), changes)
-                if config["model"]["name"] == model:
-                    found.append((name, _unseeded(resolve(config)), figure))
+                fields = override(config, changes)
+                if fields["model"]["name"] == model:
+                    found.append((name, resolve(fields), figure))
     return found
-
-
-def _unseeded(settings: Settings) -> dict[str, Any]:
-    return manifest.deciding_settings(settings) | {"seed": None, "data.subset_seed": None}

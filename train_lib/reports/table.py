@@ -7,12 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from randms.train_lib.errors import UsageError, unknown
+from randms.train_lib.paired import Difference, leads, paired_t
 from randms.train_lib.reports import labels
 from randms.train_lib.reports.published import published
-from randms.train_lib.reports.runs import Run
+from randms.train_lib.runs.folder import Run
 
 # With the plain objective, every other method is a baseline.
 PROPOSED = ("randmsaugment", "randmsaugment_minus", "ft_ip", "ft_rp", "ip_rp")
+
+SNAPSHOTS = 20
 
 
 class Summary(NamedTuple):
@@ -43,7 +47,7 @@ class Cell:
 
     @property
     def scores(self) -> list[float]:
-        return [100 * run.result["accuracy"] for run in self.complete]
+        return [100 * run.result[run.headline] for run in self.complete]
 
     @functools.cached_property
     def accuracy(self) -> Summary | None:
@@ -51,14 +55,17 @@ class Cell:
 
     @functools.cached_property
     def best_snapshot(self) -> Summary | None:
-        scores = [100 * s for run in self.complete if (s := run.best_snapshot) is not None]
+        scores = [100 * s for run in self.complete if (s := _best_snapshot(run)) is not None]
         return Summary.of(scores) if scores and len(scores) == len(self.complete) else None
 
     @functools.cached_property
     def paper(self) -> str:
-        figures = published(self.runs[0].settings).items()
-        tables = sorted((int(config.rpartition("table")[2]), figure) for config, figure in figures)
-        return "; ".join(f"{figure.replace('±', ' ± ')} (Table {n})" for n, figure in tables)
+        figures = published(self.runs[0])
+        return "; ".join(
+            figures[config].replace("±", " ± ")
+            + (f" (Table {config.rpartition('table')[2]})" if "table" in config else "")
+            for config in sorted(figures, key=lambda config: (len(config), config))
+        )
 
     @property
     def seeds(self) -> str:
@@ -84,7 +91,9 @@ class Cell:
 
 
 class Table:
-    def __init__(self, runs: Sequence[Run]) -> None:
+    """Gains are over the row `baseline`, or else over each column's best baseline."""
+
+    def __init__(self, runs: Sequence[Run], baseline: str | None = None) -> None:
         rows, columns = labels.row_labels(runs), labels.column_labels(runs)
         self.cells: dict[tuple[str, str], Cell] = {}
         for run in runs:
@@ -94,6 +103,7 @@ class Table:
                 cell.runs.append(run)
         self.rows = [*dict.fromkeys(rows.values())]
         self.columns = [*dict.fromkeys(columns[run] for run in sorted(runs, key=_column_order))]
+        self.baseline = baseline and self._row_named(baseline)
 
     def column(self, column: str) -> list[Cell]:
         return [self.cells[row, column] for row in self.rows if (row, column) in self.cells]
@@ -105,11 +115,35 @@ class Table:
         return max(means, key=means.__getitem__, default=None)
 
     def gain(self, cell: Cell) -> float | None:
-        """In points over the column's best baseline, for a cell that is none itself."""
+        """In points, for a cell that is no baseline itself."""
+        if self.baseline:
+            return lead.mean if (lead := self.lead(cell)) else None
         baseline = self.best(cell.column, baseline=True)
         if cell.is_baseline or not (cell.accuracy and baseline and baseline.accuracy):
             return None
         return cell.accuracy.mean - baseline.accuracy.mean
+
+    def lead(self, cell: Cell) -> Difference | None:
+        """In points over the named baseline, with a 95% interval, on the seeds that both have."""
+        other = self.cells.get((self.baseline or "", cell.column))
+        if other is None or other is cell:
+            return None
+        theirs = {tuple(labels.seeds(run)): run for run in other.complete}
+        pairs = [
+            (run, theirs[key])
+            for run in cell.complete
+            if (key := tuple(labels.seeds(run))) in theirs
+        ]
+        if not pairs:
+            return None
+        credits = [[run.credit() for run in side] for side in zip(*pairs, strict=True)]
+        scored_on = {run.fingerprint[run.result["scored_on"]] for pair in pairs for run in pair}
+        if len(scored_on) > 1 or len({len(c) for side in credits for c in side}) > 1:
+            # Each seed had images of its own, so the seeds' spread covers the images' too.
+            lead = paired_t(np.subtract(*([c.mean() for c in side] for side in credits)))
+        else:
+            (lead,) = leads(np.array(credits))
+        return Difference(*(100 * x for x in lead))
 
     def gains(self) -> list[str]:
         """For each column, the greatest gain and whose it is. Empty if no column has one."""
@@ -120,14 +154,48 @@ class Table:
                 f"{self.gain(ours):+.2f} ({ours.row} over {theirs.row})" if ours and theirs else ""
             )
 
-        gains = [*map(words, self.columns)]
+        gains = [] if self.baseline else [*map(words, self.columns)]
         return gains if any(gains) else []
+
+    @property
+    def measures(self) -> list[str]:
+        """Accuracy, balanced accuracy, or each in some columns."""
+        found = {run.headline for cell in self.cells.values() for run in cell.complete}
+        return sorted(found) or ["accuracy"]
+
+    @property
+    def measure(self) -> str:
+        """In words."""
+        if len(self.measures) > 1:
+            return "accuracy, balanced where the classes are unequal"
+        return self.measures[0].replace("_", " ")
 
     @property
     def caption(self) -> str:
         results = [run.result for cell in self.cells.values() for run in cell.complete]
         splits = " or ".join(sorted({result["scored_on"] for result in results})) or "held-out"
-        return f"Final accuracy (%) on {splits} images: mean ± standard deviation over seeds."
+        gains = f" Gains are over {self.baseline}, on the same seeds, with 95% intervals."
+        return (
+            f"Final {self.measure} (%) on {splits} images: mean ± standard deviation over seeds."
+            + gains * bool(self.baseline)
+        )
+
+    def _row_named(self, name: str) -> str:
+        """A row's whole label, or else a method that one row alone has."""
+        if name in self.rows:
+            return name
+        rows = [row for row in self.rows if row.partition(",")[0] == name]
+        if len(rows) > 1:
+            raise UsageError(f"--baseline={name} could be any of: {'; '.join(map(repr, rows))}.")
+        if not rows:
+            raise unknown("--baseline row", name, self.rows)
+        return rows[0]
+
+
+def _best_snapshot(run: Run) -> float | None:
+    """The paper's figure: the highest of the last 20 accuracies on the split that is scored."""
+    scores = [*run.curve(f"{run.result['scored_on']}_{run.headline}").values()]
+    return max(scores[-SNAPSHOTS:]) if len(scores) >= SNAPSHOTS else None
 
 
 def _column_order(run: Run) -> tuple[str, str, float]:

@@ -1,7 +1,8 @@
 """Orbax checkpoints that are verified when read and tied to no devices.
 
 `checkpoints/STEP/` is an Orbax checkpoint of a flat mapping from dotted paths to arrays. Its
-`record.json` holds the format version, the run's progress, and a digest of it all.
+`record.json` holds the format version, the run's progress, and a digest of it all. The weights
+that never change are stored once, in `checkpoints/fixed.safetensors`.
 """
 
 import functools
@@ -17,7 +18,7 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-import orbax.checkpoint as ocp
+import safetensors.numpy
 
 from randms.train_lib import outputs, parallel
 from randms.train_lib.errors import RandmsError
@@ -26,6 +27,7 @@ from randms.train_lib.runs.formats import FORMAT_VERSION, check_version
 logger = logging.getLogger(__name__)
 
 RECORD = "record.json"
+FIXED = "weights.fixed."
 KEEP = 2  # So that there is one to fall back on.
 
 Arrays = dict[str, np.ndarray]
@@ -73,6 +75,7 @@ class Checkpoints:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.absolute()
+        self._fixed = self.folder / "fixed.safetensors"
 
     def steps(self) -> list[int]:
         """Oldest first. A checkpoint gets its name only once it is whole."""
@@ -80,17 +83,24 @@ class Checkpoints:
 
     def save(self, step: int, checkpoint: Checkpoint) -> None:
         draft = self.folder / f"{step}.draft"
+        fixed = {path: x for path, x in checkpoint.arrays.items() if path.startswith(FIXED)}
 
         def commit() -> None:
-            seal = _seal(draft, checkpoint.progress)
             record = {"format_version": FORMAT_VERSION, "progress": checkpoint.progress}
-            outputs.write_json(draft / RECORD, {**record, "sha256": seal})
+            if fixed:
+                content = safetensors.numpy.save(fixed)
+                if not self._fixed.exists() or self._fixed.read_bytes() != content:
+                    outputs.write_whole(self._fixed, content)
+                record["fixed_sha256"] = hashlib.sha256(content).hexdigest()
+            record["sha256"] = _seal(draft, checkpoint.progress)
+            outputs.write_json(draft / RECORD, record)
             draft.rename(self.folder / str(step))
             self._tidy()
 
         try:
             with _checkpointer() as checkpointer:
-                checkpointer.save(draft, checkpoint.arrays)
+                changing = {k: x for k, x in checkpoint.arrays.items() if k not in fixed}
+                checkpointer.save(draft, changing)
             parallel.on_first_host(commit)
         except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError.
             self._tidy()
@@ -109,6 +119,10 @@ class Checkpoints:
             record = json.loads((path / RECORD).read_bytes())
             check_version(record["format_version"], path)
             sound = record["sha256"] == _seal(path, record["progress"])
+            if fixed := "fixed_sha256" in record and self._fixed.read_bytes():
+                sound &= record["fixed_sha256"] == hashlib.sha256(fixed).hexdigest()
+            else:
+                sound &= "fixed_sha256" not in record
         except (FileNotFoundError, ValueError, LookupError):
             sound = False
         if not sound:
@@ -116,7 +130,7 @@ class Checkpoints:
                 f"The checkpoint {path} is damaged: its files are not as saved."
             )
         with _checkpointer() as checkpointer:
-            arrays = checkpointer.restore(path)
+            arrays = checkpointer.restore(path) | (safetensors.numpy.load(fixed) if fixed else {})
         return Checkpoint({k: np.asarray(v) for k, v in arrays.items()}, record["progress"])
 
     def latest(self) -> Checkpoint | None:
@@ -142,7 +156,9 @@ class Checkpoints:
         )
 
 
-def _checkpointer() -> ocp.Checkpointer:
+def _checkpointer() -> Any:
+    import orbax.checkpoint as ocp  # Slow to import.
+
     return ocp.Checkpointer(ocp.PyTreeCheckpointHandler())
 
 

@@ -43,7 +43,8 @@ class MetricsLog:
         board = workdir / "tensorboard"
         board.mkdir(exist_ok=True)
         for stale in board.glob("events.out.tfevents.*"):
-            stale.unlink()
+            if stale.name.removeprefix("events.out.tfevents.").isdecimal():  # Ours have no host.
+                stale.unlink()
         self._events = RecordWriter(str(board.absolute() / f"events.out.tfevents.{time.time_ns()}"))
         self._events.write(
             Event(wall_time=time.time(), file_version="brain.Event:2").SerializeToString()

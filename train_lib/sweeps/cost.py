@@ -3,43 +3,48 @@
 import time
 from collections.abc import Sequence
 
-import jax
-import numpy as np
-
-from randms.train_lib import data, parallel
 from randms.train_lib.config import Settings
+from randms.train_lib.inference.classifier import build_classifier
 from randms.train_lib.sweeps.points import Point
-from randms.train_lib.training.build import build_classifier
-from randms.train_lib.training.feed import Feed
+from randms.train_lib.training import loop
 from randms.train_lib.training.flops import training_flops_per_image
+from randms.train_lib.training.settling import settle
 from randms.train_lib.training.trainer import trainer_for
 
 TRIAL_SECONDS = 2
 
 
-def flops_a_step(settings: Settings, dataset: data.Dataset) -> int:
+def flops_a_step(asked: Settings) -> int:
     """With one pass over the batch, as most methods make."""
-    classifier = build_classifier(settings.model, dataset.preprocessing, len(dataset.class_names))
-    return training_flops_per_image(classifier) * settings.train.batch_size
+    run, _ = settle(asked)
+    classifier = build_classifier(run.settings.model, run.preprocessing, len(run.class_names))
+    return training_flops_per_image(classifier) * asked.train.batch_size
 
 
-def estimate_seconds(points: Sequence[Point], dataset: data.Dataset) -> float:
-    """Times a few steps of the first point, whose run then reuses the compiled program."""
-    settings, train = points[0].settings, points[0].settings.train
-    trainer = trainer_for(settings, dataset.preprocessing, len(dataset.class_names))
-    feed, key = Feed(dataset.train, settings), parallel.seed_key(settings.seed)
-    batches, no_signal = feed.batches(0), np.zeros(jax.local_device_count(), np.int32)
-    program = trainer.program(trainer.phase(0), feed.resident, False)
+def estimate(points: Sequence[Point]) -> tuple[int, float]:
+    """A run's steps, and the seconds of them all.
 
-    pretrained, started = trainer.pretrained(), time.monotonic()
-    state = parallel.replicate(trainer.init(key, pretrained))
-    times: list[float] = []
-    while len(times) < 3 or (sum(times[1:]) < TRIAL_SECONDS and len(times) < train.steps):
-        state, *_ = jax.block_until_ready(program(state, key, next(batches), no_signal))
-        times.append(time.monotonic() - started - sum(times))
-    compiling, step = times[0], float(np.mean(times[1:]))
+    It times a few steps of the first point, whose run then reuses the compiled program.
+    """
+    run, dataset = settle(points[0].settings)
+    train, trainer = (
+        run.settings.train,
+        trainer_for(run.settings, run.preprocessing, run.class_names),
+    )
+    stepper, tally = loop.Stepper(trainer, run.settings, dataset.train), loop.Tally()
+    pretrained, length = trainer.pretrained(), loop.steps_a_call(train)
+    started = time.monotonic()
+    state, _ = stepper.advance(stepper.start(pretrained), tally, min(length, train.steps))
+    compiled, untimed = time.monotonic(), tally.step
+    while tally.step < train.steps and time.monotonic() - compiled < TRIAL_SECONDS:
+        state, _ = stepper.advance(state, tally, min(tally.step + 2 * length, train.steps))
+    compiling, step = (
+        compiled - started,
+        (time.monotonic() - compiled) / max(tally.step - untimed, 1),
+    )
 
     # Scoring a batch is a forward pass, about a third of a step.
     scored = len(dataset.validation or ()) / train.batch_size / 3
-    steps = train.steps + scored * (train.steps / (train.eval_every or train.steps) + 1)
-    return compiling * len({point.family for point in points}) + step * steps * len(points)
+    steps = train.steps + scored * train.steps / (train.eval_every or train.steps)
+    families = {point.family for point in points}
+    return train.steps, compiling * len(families) + step * steps * len(points)

@@ -9,14 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from randms.train_lib import outputs
-from randms.train_lib.config import Settings, override, resolve
-from randms.train_lib.config.files import Config
+from randms.train_lib.config import Changes, Config, Settings, history
 from randms.train_lib.errors import UsageError
-from randms.train_lib.runs import manifest
-from randms.train_lib.training.run import RESULT
+from randms.train_lib.runs import matching
+from randms.train_lib.runs.folder import Run
+from randms.train_lib.training.settling import ask
 
-Changes = Mapping[str, Any]  # Values by dotted path, as `override` takes them.
 Grid = Mapping[str, Sequence[Any]]
 Edit = tuple[Changes, Changes]  # A point as the sweep gave it, and as the user has it.
 
@@ -28,25 +26,36 @@ _UNTUNED = object()
 @dataclasses.dataclass(frozen=True)
 class Point:
     changes: Changes
-    settings: Settings
+    settings: Settings  # As they are asked for.
+    name: str  # Of its folder.
 
     @classmethod
     def of(cls, config: Config, changes: Changes) -> "Point":
-        return cls(changes, resolve(override(config, changes)))
-
-    @property
-    def name(self) -> str:
-        """Its folder. The same settings have the same name in every sweep."""
-        settings = self.settings
+        """The same settings get the same name in every sweep."""
+        settings = ask(config, changes)
         objective = settings.objective.name if settings.objective.name != "plain" else None
         words = (settings.augment.name, objective, settings.data["per_class"])
         slug = re.sub(r"[^\w-]", "_", "-".join(map(str, filter(None, words))), flags=re.ASCII)
-        return f"{slug[:80]}-{self.family[:8]}-seed{settings.seed}"
+        return cls(changes, settings, f"{slug[:80]}-{_family(settings)[:8]}-seed{settings.seed}")
 
     @property
     def family(self) -> str:
         """What the points that differ only by seed have in common."""
-        return manifest.digest(self.settings, seed=None)
+        return _family(self.settings)
+
+    def run(self, workdir: Path) -> Run:
+        return Run(workdir / self.name, self.settings)
+
+
+def placed(points: Iterable[Point], workdir: Path) -> list[Point]:
+    """The points, each with the name of its run if `workdir` has that under another."""
+    find = matching.finder(workdir.glob("*"))
+
+    def place(point: Point) -> Point:
+        found = None if point.run(workdir).is_started else find(point.settings)
+        return dataclasses.replace(point, name=found.name) if found else point
+
+    return [*map(place, points)]
 
 
 class _Waiting(Exception):
@@ -78,7 +87,7 @@ class Sweep:
             if not trials or any(trial not in given for trial in trials):
                 raise UsageError("get_sweep() must yield points before it asks for their best.")
             if kept := [new for old, new in self._restricted(given) if old in trials]:
-                return _best(self._resolve(kept), workdir).changes
+                return _best(placed(self._resolve(kept), workdir), workdir).changes
             # The user has left these out, and so must also leave out whatever depends on them.
             shared = (k for k, v in trials[0].items() if all(t.get(k) == v for t in trials))
             return dict.fromkeys(trials[0], _UNTUNED) | {k: trials[0][k] for k in shared}
@@ -97,11 +106,13 @@ class Sweep:
             raise UsageError(
                 f"get_sweep() must give dicts of overrides, and failed with {error!r}."
             ) from error
-        return self._resolve([new for _, new in self._restricted(given)]), complete
+        points = self._resolve([new for _, new in self._restricted(given)])
+        return placed(points, workdir), complete
 
     def _restricted(self, sweep: list[Changes]) -> list[Edit]:
         edits = [(changes, changes) for changes in sweep]
         for path in sorted(self.grid, key=lambda path: not path.endswith((".name", ".source"))):
+            _check_size(len(self.grid[path]))
             edits = [edit for value in self.grid[path] for edit in _restrict(edits, path, value)]
             _check_size(len(edits))
         return edits
@@ -144,10 +155,14 @@ def _best(candidates: list[Point], workdir: Path) -> Point:
         raise UsageError("A sweep may choose only among points with data.score_on='validation'.")
     scores: dict[str, list[float]] = {}
     for point in candidates:
-        if not (result := workdir / point.name / RESULT).exists():
+        if not (run := point.run(workdir)).is_complete:
             raise _Waiting
-        scores.setdefault(point.family, []).append(outputs.read_json(result)["accuracy"])
+        scores.setdefault(point.family, []).append(run.result[run.headline])
     return max(candidates, key=lambda point: float(np.mean(scores[point.family])))
+
+
+def _family(settings: Settings) -> str:
+    return history.digest(settings, seed=None)
 
 
 def _check_size(count: int) -> None:

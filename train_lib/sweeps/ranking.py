@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from randms.train_lib.sweeps.paired import leads
+from randms.train_lib.paired import leads
+from randms.train_lib.runs.folder import Run
 from randms.train_lib.sweeps.points import Point
-from randms.train_lib.training.run import RESULT, read_logits
 
 FILE = "compare.json"
 
@@ -17,20 +17,18 @@ Entry = dict[str, Any]
 
 def rank(workdir: Path, points: Sequence[Point]) -> list[Entry]:
     """The methods whose seeds all finished, best first, each with the leader's margin over it."""
-    runs: dict[str, list[Path]] = {}
+    runs: dict[str, list[Run]] = {}
     for point in points:
-        runs.setdefault(point.settings.augment.name, []).append(workdir / point.name)
-    right = {
-        method: np.stack([*map(_right, seeds)])
-        for method, seeds in runs.items()
-        if all((run / RESULT).exists() for run in seeds)
-    }
+        runs.setdefault(point.settings.augment.name, []).append(point.run(workdir))
+    runs = {name: seeds for name, seeds in runs.items() if all(run.is_complete for run in seeds)}
+    right = {name: np.stack([run.credit() for run in seeds]) for name, seeds in runs.items()}
     order = sorted(right, key=lambda method: -right[method].mean())
     gaps = [None, *leads(np.stack([right[method] for method in order]))] if order else []
     return [
         {
             "method": method,
             "accuracy": float(right[method].mean()),
+            "measure": runs[method][0].headline,
             "seeds": right[method].shape[0],
             "validation_images": right[method].shape[1],
             "behind": gap and gap._asdict(),
@@ -58,15 +56,11 @@ def verdict(ranking: Sequence[Entry]) -> str:
 
 def rows(ranking: Sequence[Entry]) -> list[list[str]]:
     """The ranking as a table, with its heading first."""
-    table = [["Method", "Validation accuracy (%)", "Points behind (95% interval)", "Told apart"]]
+    measure = ranking[0].get("measure", "accuracy").replace("_", " ")
+    table = [["Method", f"Validation {measure} (%)", "Points behind (95% interval)", "Told apart"]]
     for entry in ranking:
         behind = {key: 100 * value for key, value in (entry["behind"] or {}).items()}
         gap = "{mean:.2f} ({low:.2f} to {high:.2f})".format(**behind) if behind else "leader"
         told = ("yes" if entry["told_apart"] else "no") if behind else ""
         table.append([entry["method"], f"{100 * entry['accuracy']:.2f}", gap, told])
     return table
-
-
-def _right(run: Path) -> np.ndarray:
-    logits, labels = read_logits(run)
-    return logits.argmax(1) == labels

@@ -1,77 +1,87 @@
 """From the names in the settings to the objects that a step uses."""
 
+import dataclasses
+import math
 from typing import Any
 
-import flax.linen as nn
 import jax
-import jax.numpy as jnp
+from jax import Array
 
-from randms import objectives, ops
-from randms.core import combinators
-from randms.core.augmentation import Augmentation, Transform
-from randms.core.method import Method, as_method
+import randms
+from randms import Augmentation, Method, Transform, objectives, ops
+from randms.core.pixels import to_uint8
+from randms.objectives.phases import smoothed
 from randms.train_lib import parallel
 from randms.train_lib.config import factories
-from randms.train_lib.config.settings import Augment, Choice, Model, Settings
+from randms.train_lib.config.settings import Augment, Choice, Settings
 from randms.train_lib.data import Preprocessing
 from randms.train_lib.errors import UsageError, unknown
-from randms.train_lib.training import optimizers
-from randms.train_lib.training.classifier import Classifier
+from randms.train_lib.inference.classifier import build_classifier
 from randms.train_lib.training.step import Recipe, init_state
-from randms.transforms.basic import basic
+from randms.train_lib.training.updates import build_optimizer
+
+MOST_VALUES = 2**29  # In one device's batch: 2 GiB of float32, of which a step holds several.
 
 
 def build_recipe(settings: Settings, preprocessing: Preprocessing, num_classes: int) -> Recipe:
     """Refuses whatever cannot train, and compiles nothing."""
-    parallel.check_divides("train.batch_size", settings.train.batch_size)
-    method = build_method(settings.augment, preprocessing)
+    train, augment = settings.train, settings.augment
+    _check_batch(train.batch_size, train.accumulate, preprocessing)
+    method = build_method(augment, preprocessing)
+    lifted = method if isinstance(method, Method) else randms.as_method(method)
+    before = build_before(augment, preprocessing)
+    classifier = build_classifier(settings.model, preprocessing, num_classes)
     recipe = Recipe(
-        classifier=build_classifier(settings.model, preprocessing, num_classes),
+        classifier=classifier,
         num_classes=num_classes,
-        crop=build_crop(settings.augment, preprocessing),
-        method=method if isinstance(method, Method) else as_method(method),
+        crop=build_crop(augment, preprocessing),
+        method=_preceded(lifted, randms.chain(*before)) if before else lifted,
         objective=build_objective(settings),
-        optimizer=optimizers.optimizer(settings.train),
-        average_decay=settings.train.average_decay,
-        steps=settings.train.steps,
+        optimizer=build_optimizer(train, classifier),
+        average_decay=train.average_decay,
+        steps=train.steps,
+        parts=train.accumulate,
     )
     if isinstance(method, Method):  # Its `init` may refuse the network.
         try:
             jax.eval_shape(lambda: init_state(jax.random.key(0), recipe=recipe))
         except ValueError as error:
-            raise UsageError(f"augment.name={settings.augment.name}: {error}") from error
+            raise UsageError(f"augment.name={augment.name}: {error}") from error
     return recipe
-
-
-def build_classifier(model: Model, preprocessing: Preprocessing, num_classes: int) -> Classifier:
-    offered = {
-        "num_classes": num_classes,
-        "dtype": jnp.dtype(model.dtype),
-        "axis_name": parallel.AXIS,
-    }
-    module = factories.call("model", model.name, model.options, **offered)
-    _check_type("model", model, module, nn.Module)
-    if model.dtype != "float32" and not _takes("model", model, "dtype"):
-        raise UsageError(f"model.dtype={model.dtype}, but {model.name} takes no `dtype`.")
-    return Classifier(module, preprocessing)
 
 
 def build_crop(augment: Augment, preprocessing: Preprocessing) -> Transform:
     """The flip and crop that come before every method but `none`."""
+    flip = augment.flip is not False
     if augment.name == "none":
-        return combinators.none()
+        return randms.none()
+    if augment.crop == "resized":
+        try:
+            return randms.random_resized_crop(area=augment.crop_area, flip=flip)
+        except ValueError as error:
+            raise UsageError(f"augment.crop_area: {error}") from error
     side = min(preprocessing.shape[:2])
     pad = (side + 4) // 8 if augment.pad is None else augment.pad
     if pad >= side:
         raise UsageError(f"augment.pad={pad} must be less than the images' side, {side}.")
-    return basic(flip=augment.flip, pad=pad)
+    return randms.basic(flip=flip, pad=pad)
+
+
+def build_before(augment: Augment, preprocessing: Preprocessing) -> list[Transform]:
+    """What comes between the crop and the method."""
+    parts = [_build_part(choice, augment, preprocessing) for choice in augment.before]
+    for choice, part in zip(augment.before, parts, strict=True):
+        if not isinstance(part, Transform):
+            raise UsageError(
+                f"augment.before takes transforms of one image, and not {choice.name}."
+            )
+    return parts
 
 
 def build_method(augment: Augment, preprocessing: Preprocessing) -> Augmentation | Method:
-    """What follows the flip and crop."""
     choices = (augment, *augment.then)
-    if not any(_takes("augment", choice, "exclude") for choice in choices):
-        for op in set(augment.exclude) - set(ops.__all__):
+    if not any(factories.takes("augment", c.name, "exclude") for c in (*choices, *augment.before)):
+        for op in set(augment.exclude or ()) - set(ops.__all__):
             raise unknown("op in augment.exclude", op, ops.__all__)
     first, *followers = parts = [_build_part(choice, augment, preprocessing) for choice in choices]
     if followers:
@@ -80,44 +90,69 @@ def build_method(augment: Augment, preprocessing: Preprocessing) -> Augmentation
                 raise UsageError(
                     f"{choice.name} uses the network, so augment.then cannot chain it."
                 )
-        first = combinators.chain(first, combinators.one_of(*followers))
+        first = randms.chain(first, randms.one_of(*followers))
     if not augment.per_step:
         return first
     if not isinstance(first, Method):
-        return combinators.per_step(first)
-    if not _takes("augment", augment, "per_step"):
+        return randms.per_step(first)
+    if not factories.takes("augment", augment.name, "per_step"):
         raise UsageError(f"{augment.name} has no per-step mode. Set augment.per_step=False.")
     return first
 
 
 def build_objective(settings: Settings) -> objectives.Objective:
-    choice, batch_size = settings.objective, settings.train.batch_size
-    objective = factories.call("objective", choice.name, choice.options)
+    choice, train = settings.objective, settings.train
+    objective = factories.call("objective", choice.name, choice.options, tuple)
+    if not objective or not all(isinstance(phase, objectives.Phase) for phase in objective):
+        raise UsageError(f"objective.name={choice.name} must return a tuple of Phase.")
+    if max(phase.end for phase in objective) < 1:
+        raise UsageError(f"objective.name={choice.name} has no phase that ends at 1.")
     for size in (phase.clean_size for phase in objective if phase.clean_size):
-        parallel.check_divides("objective.clean_size", size)
-        if size > batch_size:
-            raise UsageError(f"objective.clean_size={size} exceeds train.batch_size={batch_size}.")
-    return objectives.clean_first(objective, end=choice.clean_first)
+        parallel.check_divides("objective.clean_size", size, train.accumulate)
+        if size > train.batch_size:
+            raise UsageError(
+                f"objective.clean_size={size} exceeds train.batch_size={train.batch_size}."
+            )
+    objective = objectives.clean_first(objective, end=choice.clean_first)
+    return smoothed(objective, choice.label_smoothing)
 
 
 def _build_part(choice: Choice, augment: Augment, preprocessing: Preprocessing) -> Any:
-    if choice.name in augment.exclude:
+    exclude = augment.exclude or ()
+    if choice.name in exclude:
         raise UsageError(f"{choice.name} is both the method and in augment.exclude.")
     if choice.name == "basic":  # `build_crop` has done it.
-        return combinators.none()
-    offered = {"exclude": augment.exclude, "per_step": augment.per_step, "fill": preprocessing.mean}
-    part = factories.call("augment", choice.name, choice.options, **offered)
-    _check_type("augment", choice, part, Augmentation, Method)
-    return part
+        return randms.none()
+    offered = {"exclude": exclude, "per_step": augment.per_step, "fill": preprocessing.mean}
+    return factories.call("augment", choice.name, choice.options, Augmentation, Method, **offered)
 
 
-def _takes(section: str, choice: Choice, parameter: str) -> bool:
-    return parameter in factories.parameters(factories.find(section, choice.name))
+def _preceded(method: Method, transform: Transform) -> Method:
+    """`method`, on images that `transform` has changed."""
+
+    def predict(
+        key: Array,
+        network: randms.Network,
+        variables: randms.Variables,
+        images: Array,
+        labels: Array,
+    ) -> randms.Prediction:
+        first, second = jax.random.split(key)
+        draws = transform.draw_batch(first, images.shape, axis_name=network.axis_name)
+        images, _ = transform.apply_batch(draws, images, labels, axis_name=network.axis_name)
+        prediction = method.predict(second, network, variables, to_uint8(images), labels)
+        return prediction._replace(draws=(draws.params, prediction.draws))
+
+    def describe(draws: Any) -> str:
+        return "; ".join(filter(None, [transform.describe(draws[0]), method.describe(draws[1])]))
+
+    return dataclasses.replace(method, predict=predict, describe=describe)
 
 
-def _check_type(section: str, choice: Choice, built: object, *wanted: type) -> None:
-    if not isinstance(built, wanted):
-        names = " or ".join(kind.__name__ for kind in wanted)
+def _check_batch(size: int, parts: int, preprocessing: Preprocessing) -> None:
+    parallel.check_divides("train.batch_size", size, parts)
+    if size > (most := MOST_VALUES // math.prod(preprocessing.shape) * jax.device_count()):
         raise UsageError(
-            f"{section}.name={choice.name} must return {names}, not {type(built).__name__}."
+            f"train.batch_size={size} is past the limit of {most} for images of "
+            f"{'×'.join(map(str, preprocessing.shape))} on {jax.device_count()} device(s)."
         )

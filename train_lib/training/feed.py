@@ -26,11 +26,20 @@ class Feed:
         self._split, self._seed, self._train = split, settings.seed, settings.train
         megabytes = len(split) * np.prod(split.pixels.shape[1:]) / 2**20
         self.resident = bool(megabytes <= settings.train.resident_mb)
+        _, self._sizes = np.unique(split.labels, return_counts=True)
+        self._by_class = np.argsort(split.labels, kind="stable").astype(np.int32)
 
     def rows(self, step: int) -> np.ndarray:
         """The global batch of `step`, as positions in the split."""
         size, count = self._train.batch_size, len(self._split)
         # Unlike NumPy's newer generators, RandomState promises the same stream in every release.
+        if self._train.balance:
+            random = np.random.RandomState([self._seed, step])
+            classes = random.randint(len(self._sizes), size=size)
+            ends = self._sizes.cumsum()
+            return self._by_class[
+                random.randint(ends[classes] - self._sizes[classes], ends[classes])
+            ]
         if self._train.sampling == "replacement":
             return np.random.RandomState([self._seed, step]).randint(
                 count, size=size, dtype=np.int32

@@ -10,11 +10,12 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax import Array
 
 from randms.train_lib import parallel
-from randms.train_lib.config.settings import Train
+from randms.train_lib.config.settings import Settings, Train
+from randms.train_lib.data import Split
 from randms.train_lib.errors import RandmsError
+from randms.train_lib.inference.classifier import Weights
 from randms.train_lib.runs import checkpoints
 from randms.train_lib.training import signals
 from randms.train_lib.training.feed import Feed
@@ -57,12 +58,66 @@ class Tally:
         return mean
 
 
+class Stepper:
+    """Takes a run's steps, in compiled calls of one or several."""
+
+    def __init__(self, trainer: Trainer, settings: Settings, split: Split) -> None:
+        self.trainer, self.settings = trainer, settings
+        self.key, self.feed = parallel.seed_key(settings.seed), Feed(split, settings)
+        self._batches: Iterator[Batch] | None = None
+
+    def start(self, pretrained: Weights | None = None) -> State:
+        pretrained = self.trainer.pretrained() if pretrained is None else pretrained
+        return parallel.replicate(self.trainer.init(self.key, pretrained))
+
+    def advance(
+        self,
+        state: State,
+        tally: Tally,
+        stop: int,
+        received: Callable[[], int] = lambda: 0,
+        watch: Callable[[Tally], None] = lambda tally: None,
+    ) -> tuple[State, int]:
+        """Steps until `stop` or a signal. Reports are read a call late, so devices never idle."""
+        batches = self._batches = self._batches or self.feed.batches(tally.step)
+        length = steps_a_call(self.settings.train)
+
+        def calls() -> Iterator[tuple[Program, Batch, int]]:
+            for phase, steps in itertools.groupby(range(tally.step, stop), self.trainer.phase):
+                program = self.trainer.program(phase, self.feed.resident, length > 1)
+                while some := [next(batches) for _ in itertools.islice(steps, length)]:
+                    batch = self.feed.join(some, length) if length > 1 else some[0]
+                    yield program, batch, len(some)
+
+        def record(count: int, *outputs: Any) -> int:
+            reports, signal = jax.device_get(outputs)
+            for loss, images_seen in np.column_stack(reports)[:count]:
+                tally.add(float(loss), int(images_seen))
+            watch(tally)
+            return int(signal)
+
+        late: tuple[Any, ...] = ()
+        for program, batch, count in calls():
+            flags = np.full(jax.local_device_count(), received(), np.int32)
+            state, *outputs = program(state, self.key, batch, flags)
+            earlier, late = late, (count, *outputs)
+            if earlier and record(*earlier):
+                break
+        return state, record(*late)
+
+
+def steps_a_call(train: Train) -> int:
+    """Unless it is set: up to 16, such that the steps between two lines need little padding."""
+    if train.steps_per_call or jax.default_backend() == "cpu":
+        # On a CPU, a convolution inside a compiled loop is dozens of times slower.
+        return train.steps_per_call or 1
+    between = min(filter(None, [train.log_every, train.eval_every, train.checkpoint_every]))
+    return math.ceil(between / math.ceil(between / 16))
+
+
 @dataclasses.dataclass
 class Loop:
-    trainer: Trainer
-    train: Train
-    key: Array
-    feed: Feed
+    stepper: Stepper
     store: checkpoints.Checkpoints
     evaluate: Callable[[State], dict[str, float]]
     log: Callable[[dict[str, Any]], None]
@@ -70,13 +125,13 @@ class Loop:
 
     def run(self, state: State, tally: Tally) -> State:
         """Trains to the last step, or saves and raises `Interrupted`."""
-        train, batches = self.train, self.feed.batches(tally.step)
+        train = self.stepper.settings.train
         started = time.monotonic() - tally.seconds
         with signals.deferred() as received:
             while tally.step < train.steps:
                 intervals = (train.log_every, train.eval_every, train.checkpoint_every)
                 stops = [min((tally.step // n + 1) * n, train.steps) for n in intervals if n]
-                state, signal = self.advance(state, tally, min(stops), batches, received)
+                state, signal = self.stepper.advance(state, tally, min(stops), received, self._show)
 
                 log_due, eval_due, save_due = (tally.step == stop for stop in stops)
                 if log_due or eval_due:
@@ -93,43 +148,8 @@ class Loop:
             raise signals.Interrupted(received(), tally.step)
         return state
 
-    def advance(
-        self,
-        state: State,
-        tally: Tally,
-        stop: int,
-        batches: Iterator[Batch],
-        received: Callable[[], int],
-    ) -> tuple[State, int]:
-        """Steps until `stop` or a signal. Reports are read a call late, so devices never idle."""
-        # On a CPU, a convolution inside a compiled loop is dozens of times slower.
-        length = self.train.steps_per_call or (1 if jax.default_backend() == "cpu" else 16)
-
-        def calls() -> Iterator[tuple[Program, Batch, int]]:
-            for phase, steps in itertools.groupby(range(tally.step, stop), self.trainer.phase):
-                program = self.trainer.program(phase, self.feed.resident, length > 1)
-                while some := [next(batches) for _ in itertools.islice(steps, length)]:
-                    yield (
-                        program,
-                        self.feed.join(some, length) if length > 1 else some[0],
-                        len(some),
-                    )
-
-        def record(count: int, *outputs: Any) -> int:
-            reports, signal = jax.device_get(outputs)
-            for loss, images_seen in np.column_stack(reports)[:count]:
-                tally.add(float(loss), int(images_seen))
-            self.progress.update(tally.step, tally.unlogged_loss / tally.unlogged_steps)
-            return int(signal)
-
-        late: tuple[Any, ...] = ()
-        for program, batch, count in calls():
-            flags = np.full(jax.local_device_count(), received(), np.int32)
-            state, *outputs = program(state, self.key, batch, flags)
-            earlier, late = late, (count, *outputs)
-            if earlier and record(*earlier):
-                break
-        return state, record(*late)
+    def _show(self, tally: Tally) -> None:
+        self.progress.update(tally.step, tally.unlogged_loss / tally.unlogged_steps)
 
     def _save(self, state: State, tally: Tally) -> None:
         arrays = checkpoints.flatten(state)
@@ -138,11 +158,15 @@ class Loop:
         self.store.save(tally.step, checkpoints.Checkpoint(arrays, dataclasses.asdict(tally)))
 
 
-def restore(trainer: Trainer, key: Array, store: checkpoints.Checkpoints) -> tuple[State, Tally]:
+def restore(
+    stepper: Stepper, store: checkpoints.Checkpoints, pretrained: Weights | None
+) -> tuple[State, Tally]:
     """The newest sound checkpoint's state, or else the initial one."""
     if (checkpoint := store.latest()) is None:
-        return parallel.replicate(trainer.init(key, trainer.pretrained())), Tally()
+        return stepper.start(pretrained), Tally()
     tally = Tally(**checkpoint.progress)
     logger.info("Going on from step %d.", tally.step)
-    state = checkpoints.unflatten(checkpoint.arrays, like=jax.eval_shape(trainer.init, key))
+    state = checkpoints.unflatten(
+        checkpoint.arrays, like=jax.eval_shape(stepper.trainer.init, stepper.key)
+    )
     return parallel.replicate(state), tally

@@ -19,10 +19,13 @@ class Preview(NamedTuple):
 
 
 def preview(settings: Settings, dataset: data.Dataset, step: int) -> Preview:
-    """A method that uses the network, or keeps state, sees these as they are before training."""
+    """`settings` are settled ones.
+
+    A method that uses the network, or keeps state, sees these as they are before training.
+    """
     if not 0 <= step < settings.train.steps:
         raise UsageError(f"--step={step} is outside this run's 0 to {settings.train.steps - 1}.")
-    trainer = trainer_for(settings, dataset.preprocessing, len(dataset.class_names))
+    trainer = trainer_for(settings, dataset.preprocessing, dataset.class_names)
     key, recipe = parallel.seed_key(settings.seed), trainer.recipe
     state = trainer.init(key, trainer.pretrained())._replace(step=np.int32(step))
     seen = trainer.inspect(state, key, Feed(dataset.train, settings).read(step))

@@ -34,8 +34,8 @@ class Progress:
             logger.info("Step %d of %d: %s", step, self._steps, status)
             self._first, self._last_line = self._first or (step, now), now
 
-    def scored(self, split: str, accuracy: float) -> None:
-        self._score = f", {split} accuracy {accuracy:.1%}"
+    def scored(self, measure: str, accuracy: float) -> None:
+        self._score = f", {measure} {accuracy:.1%}"
 
     def close(self) -> None:
         self._bar.close()

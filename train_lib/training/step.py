@@ -16,9 +16,10 @@ from randms.core.method import Method, Prediction, Variables, as_method
 from randms.core.pixels import to_float, to_uint8
 from randms.objectives import Objective, Phase, Term
 from randms.train_lib.errors import UsageError
+from randms.train_lib.inference.classifier import Classifier, Weights
 from randms.train_lib.parallel import AXIS
-from randms.train_lib.training.classifier import Classifier, StepNetwork, Weights
-from randms.train_lib.training.optimizers import update_average
+from randms.train_lib.training.network import StepNetwork, member_axes
+from randms.train_lib.training.updates import update_average
 
 UNAUGMENTED = as_method(none())
 
@@ -44,6 +45,7 @@ class Recipe(NamedTuple):
     optimizer: optax.GradientTransformation
     average_decay: float
     steps: int
+    parts: int = 1  # That each pass over the batch is made in.
 
 
 class State(NamedTuple):
@@ -51,9 +53,14 @@ class State(NamedTuple):
 
     step: Array  # Steps done.
     weights: Weights
-    average: Weights
+    average: Weights  # Of all but the fixed ones.
     method: Variables
     optimizer: optax.OptState
+
+    @property
+    def averaged(self) -> Weights:
+        """The model that is scored."""
+        return self.weights | self.average
 
 
 class Batch(NamedTuple):
@@ -87,7 +94,7 @@ def init_state(key: Array, pretrained: Weights | None = None, *, recipe: Recipe)
     network = StepNetwork(recipe.classifier, weights, key, axis_name=None)
     method = recipe.method.init(key, network, images, jnp.zeros((2, recipe.num_classes)))
     optimizer = recipe.optimizer.init(_trainable(weights, method))
-    return State(jnp.zeros((), jnp.int32), weights, weights, method, optimizer)
+    return State(jnp.zeros((), jnp.int32), weights, _changing(weights), method, optimizer)
 
 
 def train_step(
@@ -113,7 +120,7 @@ def train_step(
     weights = {**weights, "params": trainable["network"]}
     method = Variables(trainable["method"], state.method.state if kept is None else kept)
     kept = recipe.method.update(method, weights["params"], step / recipe.steps)
-    average = update_average(state.average, weights, state.step, recipe.average_decay)
+    average = update_average(state.average, _changing(weights), state.step, recipe.average_decay)
     report = Report(loss, jnp.asarray(seen * sharding.device_count(AXIS)))
     return State(step, weights, average, method._replace(state=kept), optimizer), report
 
@@ -146,8 +153,10 @@ def _score(
     main, beside = (phase.augmented, phase.clean) if phase.augmented else (phase.clean, None)
     assert main is not None, "A phase needs a term."
 
-    dropout = jax.random.fold_in(_key(key, Stream.DROPOUT, state), lax.axis_index(AXIS))
-    network = StepNetwork(recipe.classifier, state.weights, dropout, AXIS)
+    dropout = _key(key, Stream.DROPOUT, state)
+    network = StepNetwork(
+        recipe.classifier, state.weights, dropout, AXIS, len(images), recipe.parts
+    )
     if beside:
         clean_images, clean_labels = _first_examples((images, labels), phase.clean_size)
         network.clean = to_float(clean_images)
@@ -163,8 +172,8 @@ def _score(
 
 
 def _weighted(term: Term, logits: Array, labels: Array) -> Array:
-    if logits.ndim == 3:  # An ensemble's members each answer for themselves.
-        labels = jnp.broadcast_to(labels[:, None], logits.shape)
+    """An ensemble's members each answer for themselves."""
+    labels = jnp.broadcast_to(jnp.expand_dims(labels, member_axes(logits)), logits.shape)
     return term.weight * term.loss(logits, labels).mean()
 
 
@@ -177,6 +186,10 @@ def _first_examples(batch: Any, count: int | None) -> Any:
 
 def _trainable(weights: Weights, method: Variables) -> dict[str, Any]:
     return {"network": weights["params"], "method": method.params}
+
+
+def _changing(weights: Weights) -> Weights:
+    return {name: collection for name, collection in weights.items() if name != "fixed"}
 
 
 def _key(key: Array, stream: Stream, state: State) -> Array:

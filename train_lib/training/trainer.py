@@ -6,19 +6,17 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
-from randms.core.pixels import to_float
 from randms.objectives import Phase, phase_at
 from randms.train_lib import parallel
 from randms.train_lib.config import Settings
-from randms.train_lib.data import Preprocessing, Split
+from randms.train_lib.data import Preprocessing
+from randms.train_lib.inference.scorer import Scorer
 from randms.train_lib.training.build import build_recipe
-from randms.train_lib.training.classifier import Classifier, Weights
+from randms.train_lib.training.starting import starting_weights
 from randms.train_lib.training.step import (
     Batch,
-    Recipe,
     Report,
     Seen,
     State,
@@ -35,10 +33,14 @@ Program = Callable[[State, Array, Batch, Any], tuple[State, Report, Array]]
 
 
 class Trainer:
-    def __init__(self, recipe: Recipe) -> None:
-        self.recipe = recipe
+    def __init__(
+        self, settings: Settings, preprocessing: Preprocessing, class_names: tuple[str, ...]
+    ) -> None:
+        self.recipe = recipe = build_recipe(settings, preprocessing, len(class_names))
         self.init = jax.jit(functools.partial(init_state, recipe=recipe))
-        self.pretrained = functools.cache(recipe.classifier.pretrained)
+        self.pretrained = functools.partial(
+            starting_weights, settings, recipe.classifier, class_names
+        )
         self.score = Scorer(recipe.classifier)
         self.program = functools.cache(self._program)
 
@@ -63,48 +65,31 @@ class Trainer:
         return parallel.over_devices(call, (None, None, batch_axes, 0), donate=True)
 
 
-class Scorer:
-    """Computes the logits of every image of a split, exactly once, on all devices."""
-
-    def __init__(self, classifier: Classifier) -> None:
-        def logits(weights: Weights, images: Array) -> Array:
-            local = classifier.logits(weights, to_float(images))
-            return lax.all_gather(local, parallel.AXIS, tiled=True)
-
-        self._logits = parallel.over_devices(logits, (None, 0))
-
-    def __call__(self, weights: Weights, split: Split, batch_size: int) -> np.ndarray:
-        size = -(-batch_size // jax.device_count()) * jax.device_count()
-        logits: list[Array] = []
-        for start in range(0, len(split), size):
-            # The last image pads the last batch, so that one program serves them all.
-            rows = parallel.local_share(np.arange(start, start + size).clip(max=len(split) - 1))
-            logits.append(self._logits(weights, split.images(rows)))
-            jax.block_until_ready(logits[-2:-1])  # Keeps no more than two batches in flight.
-        return np.concatenate(jax.device_get(logits))[: len(split)]
-
-
-def trainer_for(settings: Settings, preprocessing: Preprocessing, num_classes: int) -> Trainer:
+def trainer_for(
+    settings: Settings, preprocessing: Preprocessing, class_names: tuple[str, ...]
+) -> Trainer:
     """The trainer of these settings. The latest is kept for a run that differs only by seed."""
     unseeded = settings.model_copy(update={"seed": 0}).model_dump_json()
-    return _trainer(unseeded, preprocessing, num_classes)
+    return _trainer(unseeded, preprocessing, class_names)
 
 
 @functools.lru_cache(maxsize=1)
-def _trainer(settings: str, preprocessing: Preprocessing, num_classes: int) -> Trainer:
-    return Trainer(build_recipe(Settings.model_validate_json(settings), preprocessing, num_classes))
+def _trainer(settings: str, preprocessing: Preprocessing, class_names: tuple[str, ...]) -> Trainer:
+    return Trainer(Settings.model_validate_json(settings), preprocessing, class_names)
 
 
 def _repeat(step: Callable[..., Any], state: State, key: Array, batch: Batch) -> tuple[State, Any]:
-    """A step for each line of `batch.rows` that is not padding, and a report for each line.
+    """A step and a report for each line of `batch.rows`. A line of padding changes nothing.
 
-    The count is traced, so every step runs the same code however the steps are grouped.
+    Its step is taken and then discarded: an accelerator would wait for the host at a traced count
+    or at a branch, and this way every step runs the same code however the steps are grouped.
     """
 
-    def body(i: Array, carry: tuple[State, Report]) -> tuple[State, Report]:
-        state, report = step(carry[0], key, batch._replace(rows=batch.rows[i]))
-        return state, jax.tree.map(lambda column, x: column.at[i].set(x), carry[1], report)
+    def body(state: State, rows: Array) -> tuple[State, Report]:
+        after, report = step(state, key, batch._replace(rows=rows))
+        kept = jax.tree.map(
+            lambda a, b: a if a is b else jnp.where(rows[0] < 0, b, a), after, state
+        )
+        return kept, report
 
-    length = len(batch.rows)
-    reports = Report(jnp.zeros(length, jnp.float32), jnp.zeros(length, jnp.int32))
-    return lax.fori_loop(0, jnp.sum(batch.rows[:, 0] >= 0), body, (state, reports))
+    return lax.scan(body, state, batch.rows)

@@ -8,13 +8,18 @@ from sklearn import metrics
 
 from randms.train_lib.inference import evaluate
 from randms.train_lib.inference.evaluation import calibration_error, measures
+from randms.train_lib.runs.folder import Run
+from randms.train_lib.scores import Scored
 
 
 def test_measures_agree_with_scikit_learn():
     random = np.random.default_rng(0)
     labels = random.choice(8, 200, p=np.arange(1, 9) / 36)
     logits = random.normal(size=(200, 8)) + np.eye(8)[labels]
-    scores, predicted = measures(logits, labels, tuple("abcdefgh")), logits.argmax(1)
+    scores, predicted = (
+        measures(Scored(logits, labels, np.arange(200)), tuple("abcdefgh")),
+        logits.argmax(1),
+    )
     expected = {
         "accuracy": metrics.accuracy_score(labels, predicted),
         "top_5_accuracy": metrics.top_k_accuracy_score(labels, logits, k=5),
@@ -26,7 +31,10 @@ def test_measures_agree_with_scikit_learn():
 
 
 def test_the_interval_is_wilsons():
-    scores = measures(np.tile([1.0, 0.0], (50, 1)), np.array([0] * 45 + [1] * 5), ("a", "b"))
+    scores = measures(
+        Scored(np.tile([1.0, 0.0], (50, 1)), np.array([0] * 45 + [1] * 5), np.arange(50)),
+        ("a", "b"),
+    )
     z = 1.959964
     centre, half = 45 + z**2 / 2, z * np.sqrt(45 * 5 / 50 + z**2 / 4)
     expected = np.array([centre - half, centre + half]) / (50 + z**2)
@@ -49,18 +57,33 @@ def test_the_command_repeats_the_runs_own_score(photo_run, command):
     assert out.splitlines()[-2].split() == ["1", "=1+1", "0", "2", "0"]
 
 
-def test_the_training_folder_is_not_scored_on_what_was_trained_on(photo_run):
-    photos, run, _ = photo_run
-    assert evaluate(run, photos) == evaluate(run)
-
-
 def test_other_data_is_matched_by_class_name(photo_run, command, tmp_path):
     photos, run, _ = photo_run
     (tmp_path / "bée, big").mkdir()
-    for i, name in enumerate(["bée, big", "bée, big", "-5"]):
-        shutil.copy(photos / name / f"{i}.jpg", tmp_path / "bée, big")
+    held_out = Run(run).identity("validation")["names"]
+    for i, name in enumerate(held_out[[4, 5, 0]]):
+        shutil.copy(photos / name, tmp_path / "bée, big" / f"{i}.jpg")
     assert evaluate(run, tmp_path)["confusion_matrix"] == [[0, 0, 0], [0, 0, 0], [1, 0, 2]]
     shutil.copytree(photos / "-5", tmp_path / "dog")
     status, _, err = command("evaluate", f"--workdir={run}", f"--data={tmp_path}")
     assert status == 2
     assert "the model lacks: 'dog'" in err
+
+
+def test_training_images_are_known_by_their_content(photo_run, command, tmp_path):
+    photos, run, _ = photo_run
+    for number, photo in enumerate(photos.glob("*/*")):
+        (tmp_path / photo.parent.name).mkdir(exist_ok=True)
+        shutil.copy(photo, tmp_path / photo.parent.name / f"renamed {number}.jpg")
+    found, own = evaluate(run, tmp_path), evaluate(run)
+    assert (found["num_eval"], found["num_left_out"]) == (6, 24)
+    assert found["loss"] == pytest.approx(own["loss"], rel=1e-4)
+    assert (
+        "24 more are left out" in command("evaluate", f"--workdir={run}", f"--data={tmp_path}")[1]
+    )
+    for name in Run(run).identity("validation")["names"]:
+        next(
+            f for f in tmp_path.glob("*/*") if f.read_bytes() == (photos / name).read_bytes()
+        ).unlink()
+    status, _, err = command("evaluate", f"--workdir={run}", f"--data={tmp_path}")
+    assert (status, "trained on all 24 images" in err) == (2, True)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from randms.train_lib import data, outputs
-from randms.train_lib.runs import manifest
+from randms.train_lib.runs.manifest import Manifest
 from randms.train_lib.sweeps import running
 from randms.train_lib.sweeps.points import Point
 
@@ -24,13 +24,18 @@ def made_up_sweep(tmp_path):
             if accuracy is None:
                 continue
             (run := folder / point.name).mkdir()
-            manifest.write_or_check(run, point.settings, dataset)
+            Manifest.of(point.settings, dataset).write(run / "config.json")
             split = point.settings.data["score_on"]
             lines = (
                 {"step": i, "loss": 1, f"{split}_accuracy": a} for i, a in enumerate(snapshots)
             )
             (run / "metrics.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
-            result = {"accuracy": accuracy, "scored_on": split, "class_names": ["a", "b"]}
+            result = {
+                "accuracy": accuracy,
+                "headline": "accuracy",
+                "scored_on": split,
+                "class_names": ["a", "b"],
+            }
             size = 2 * (point.settings.data["per_class"] or 25)
             cost = {"flops": 10**9 * point.settings.train.steps, "seconds": 7 + point.settings.seed}
             outputs.write_json(run / "result.json", {**result, **cost, "num_train": size})

@@ -7,12 +7,12 @@ import shutil
 import pytest
 from markdown_it import MarkdownIt
 
-from randms.train_lib.config import files
+from randms.train_lib.config import files, override
 from randms.train_lib.errors import UsageError
 from randms.train_lib.reports import formats, plots
 from randms.train_lib.reports.report import write_report
-from randms.train_lib.reports.runs import read_runs
 from randms.train_lib.reports.table import Table
+from randms.train_lib.runs.plan import read_runs
 
 NASTY = '=1+1 <b>|*a* _b_ `c` [d](e) &amp; $\\x$ ~f~ 50% #{g}^,"h"'
 
@@ -89,7 +89,7 @@ def test_a_copy_of_a_run_and_a_run_on_changed_data_are_not_more_seeds(made_up_sw
 
 def test_the_best_snapshot_and_the_papers_figure_stand_beside_the_final_accuracy(made_up_sweep):
     name = "randmsaugment_table3"
-    config = files.override(files.load_config(name), files.namespace(name)["get_sweep"]()[0])
+    config = override(files.load_config(name), files.read(name).get_sweep()[0])
     folder = made_up_sweep([(config, 0.11)], snapshots=[0.9, 0.13, *[0.11] * 19])
     assert rows(folder)[1][1] == (
         "11.00 (1 seed); best of the last 20 snapshots 13.00; "

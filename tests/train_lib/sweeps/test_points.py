@@ -66,7 +66,9 @@ def test_a_later_stage_waits_for_the_best_mean_over_seeds(tmp_path):
     for point, accuracy in zip(trials, [0.9, 0.1, 0.6, 0.6], strict=True):
         assert sweep.points(tmp_path) == (trials, False)
         (tmp_path / point.name).mkdir()
-        (tmp_path / point.name / "result.json").write_text(json.dumps({"accuracy": accuracy}))
+        (tmp_path / point.name / "result.json").write_text(
+            json.dumps({"accuracy": accuracy, "headline": "accuracy"})
+        )
     (*first, final), complete = sweep.points(tmp_path)
     assert (first, final.settings.augment.name, complete) == (trials, "cutmix", True)
 

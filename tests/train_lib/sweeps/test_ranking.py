@@ -3,8 +3,8 @@ import pytest
 import scipy.special
 import scipy.stats
 
+from randms.train_lib.paired import leads
 from randms.train_lib.sweeps import ranking
-from randms.train_lib.sweeps.paired import leads
 from randms.train_lib.sweeps.points import Point
 
 
@@ -46,7 +46,7 @@ def test_the_verdict_names_those_that_cannot_be_told_from_the_leader(tmp_path):
             logits = np.eye(2)[(np.arange(100) < right).astype(int)]
             np.savez(run / "logits.npz", logits=logits, labels=np.ones(100))
             if (method, seed) != ("hmix", 1):
-                (run / "result.json").touch()
+                (run / "result.json").write_text('{"headline": "accuracy"}')
 
     ranked = ranking.rank(tmp_path, points)
     found = [(entry["method"], entry["accuracy"], entry["told_apart"]) for entry in ranked]

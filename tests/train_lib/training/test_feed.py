@@ -28,3 +28,12 @@ def test_sampling_with_replacement_is_uniform_and_repeats():
     rows = np.stack([feed(10, sampling="replacement", batch_size=10).rows(s) for s in range(200)])
     np.testing.assert_allclose(np.bincount(rows.ravel()), 200, atol=45)
     assert 6.2 < np.mean([len(set(batch)) for batch in rows]) < 6.8  # 10 (1 − 0.9¹⁰) = 6.51
+
+
+def test_balanced_batches_draw_each_class_equally_and_every_image():
+    labels = np.random.default_rng(0).permutation([0] * 40 + [2] * 2)
+    split = Split.whole(np.zeros((42, 1, 1, 1), np.uint8), labels)
+    batches = Feed(split, resolve({"train": {"balance": True}}))
+    rows = np.concatenate([batches.rows(step) for step in range(50)])
+    np.testing.assert_allclose(np.bincount(labels[rows]) / len(rows), [0.5, 0, 0.5], atol=0.03)
+    assert len(set(rows)) == 42

@@ -21,7 +21,10 @@ def test_lowers_for_cuda_and_tpu_with_no_host_callback(source, method):
         tiny.config(source, augment__name=method, objective__name="mixloss", **model)
     )
     dataset = data.load(**settings.data)
-    trainer, feed = trainer_for(settings, dataset.preprocessing, 3), Feed(dataset.train, settings)
+    trainer, feed = (
+        trainer_for(settings, dataset.preprocessing, ("a", "b", "c")),
+        Feed(dataset.train, settings),
+    )
     key, batch = np.zeros(2, np.uint32), feed.join([next(feed.batches(0))], 16)
     program = jax.jit(trainer.program(trainer.phase(0), True, True))
     arguments = jax.eval_shape(trainer.init, key), key, batch, np.zeros(4, np.int32)

@@ -133,3 +133,18 @@ def test_two_hosts_survive_a_kill_and_stop_together(source, unbroken, tmp_path):
     for host in pair(broken):
         tiny.finish(host)
     assert tiny.outcome(broken) == tiny.outcome(whole)
+
+
+def test_in_a_cluster_a_signal_before_the_first_step_stops_it_and_no_program_is_cached(
+    source, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("RANDMS_CACHE", str(tmp_path / "cache"))
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        cluster = [f"--coordinator=127.0.0.1:{free.getsockname()[1]}", "--hosts=1", "--host-id=0"]
+    process = start(source, tmp_path / "run", *cluster)
+    tiny.wait_until((tmp_path / "run" / "config.json").exists, process)
+    process.terminate()
+    process.communicate(timeout=300)
+    assert process.returncode in (-signal.SIGTERM, 128 + signal.SIGTERM)
+    assert not (tmp_path / "run" / "result.json").exists()
+    assert not (tmp_path / "cache" / "compiled").exists()

@@ -3,6 +3,8 @@
 import json
 import shutil
 import struct
+from pathlib import Path
+from unittest.mock import Mock
 
 import jax
 import numpy as np
@@ -10,12 +12,14 @@ import pytest
 from tensorboardX.proto.event_pb2 import Event
 
 from randms.train_lib import data, outputs
+from randms.train_lib.config import resolve
 from randms.train_lib.errors import RandmsError, UsageError
+from randms.train_lib.inference.scorer import Scorer
+from randms.train_lib.inference.trained import load_trained
 from randms.train_lib.runs import checkpoints, metrics_log
+from randms.train_lib.training import loop
 from randms.train_lib.training.loop import Diverged
 from randms.train_lib.training.run import train_and_evaluate
-from randms.train_lib.training.trained import load_trained
-from randms.train_lib.training.trainer import Scorer
 from tests import tiny
 
 WEMIX = {"objective__name": "wemix", "objective__drop": 0.75}  # The drop is at step 9.
@@ -188,3 +192,45 @@ def test_the_averaged_model_of_a_short_run_scores_as_the_live_one(tmp_path):
     accuracy = (Scorer(trained.classifier)(live, test, 64).argmax(1) == test.labels).mean()
     assert accuracy > 0.55
     assert abs(averaged - accuracy) < 0.03
+
+
+def test_a_callback_gets_each_logged_line(source, reference, tmp_path):
+    lines = []
+    train_and_evaluate(tiny.config(source, **WEMIX), tmp_path, callback=lines.append)
+    assert lines == metrics_log.read(reference)
+
+
+def test_a_run_that_never_took_a_step_does_not_bind_its_folder(source, reference, tmp_path):
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(MemoryError):
+        patch.setattr(loop.Stepper, "advance", Mock(side_effect=MemoryError))
+        train_and_evaluate(tiny.config(source, seed=1, **WEMIX), tmp_path)
+    train_and_evaluate(tiny.config(source, **WEMIX), tmp_path)
+    assert tiny.outcome(tmp_path) == tiny.outcome(reference)
+
+
+def test_a_file_system_that_cannot_rename_folders_is_refused_at_once(source, tmp_path, monkeypatch):
+    monkeypatch.setattr(Path, "rename", Mock(side_effect=OSError(24, "Too many open files")))
+    with pytest.raises(UsageError, match=r"cannot rename a folder.*gcsfuse"):
+        train_and_evaluate(tiny.config(source), tmp_path)
+    assert not snapshot(tmp_path)
+
+
+def test_scored_images_that_were_trained_on_do_not_count(source, tmp_path):
+    with np.load(source) as arrays:
+        x, y = arrays["x_train"], arrays["y_train"]
+    wrong = (y[20:23] + 1) % 3
+    test = {
+        "x_test": np.concatenate([x[:5], x[20:], x[29:]]),
+        "y_test": [*y[:5], *wrong, *y[23:], y[29]],
+    }
+    np.savez(tmp_path / "leaky.npz", x_train=x[:20], y_train=y[:20], **test)
+    result = train_and_evaluate(tiny.config(tmp_path / "leaky.npz"), tmp_path / "run")
+    assert (result["num_eval"], result["num_left_out"], result["num_groups"]) == (16, 5, 10)
+    assert result["accuracy"] == pytest.approx(0.7)
+
+
+@pytest.mark.parametrize(("every", "length"), [(3, 3), (40, 14), (75, 15), (1000, 16)])
+def test_an_accelerators_calls_need_little_padding(monkeypatch, every, length):
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    settings = resolve({"train": {"steps": 100_000, "log_every": every}})
+    assert loop.steps_a_call(settings.train) == length

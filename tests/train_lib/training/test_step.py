@@ -8,6 +8,7 @@ import pytest
 import scipy.special
 
 import randms
+from randms import objectives
 from randms.train_lib import data, parallel
 from randms.train_lib.config import resolve
 from randms.train_lib.runs import checkpoints
@@ -24,7 +25,7 @@ class Rig:
     def __init__(self, source, **more):
         settings = resolve(tiny.config(source, **more))
         self.dataset = data.load(**settings.data)
-        self.trainer = trainer_for(settings, self.dataset.preprocessing, 3)
+        self.trainer = trainer_for(settings, self.dataset.preprocessing, ("a", "b", "c"))
         self.feed = Feed(self.dataset.train, settings)
 
     def start(self, step=0):
@@ -123,3 +124,62 @@ def test_flops_are_six_for_each_multiply_add(source):
     pixels, inputs, outputs = [64, 16, 16, 4, 4, 1], [3, 2, 2, 4, 4, 8], [2, 2, 4, 4, 8, 8]
     expected = 9 * np.prod([pixels, inputs, outputs], axis=0).sum() + 8 * 3
     assert training_flops_per_image(classifier) == 6 * expected
+
+
+def test_label_smoothing_spreads_a_share_of_every_terms_labels(source):
+    rig = Rig(source, objective__label_smoothing=0.3)
+    state = rig.start()
+    seen = rig.run(inspect_step, state)
+    expected = cross_entropy(rig.logits(state, seen.images), 0.7 * seen.targets + 0.1)
+    np.testing.assert_allclose(rig.run(train_step, state)[1].loss, expected, rtol=1e-4)
+
+
+def clean_and_doubled(*, weight: float = 2.0):
+    return (objectives.Phase(1.0, None, objectives.Term(weight)),)
+
+
+def test_a_users_own_objective_gets_its_options(source, basic):
+    rig = Rig(source, objective__name=f"{__name__}:clean_and_doubled", objective__weight=3)
+    ours, plain = (r.run(train_step, basic.start())[1].loss for r in (rig, basic))
+    np.testing.assert_allclose(ours, 3 * plain, rtol=1e-6)
+
+
+def test_transforms_come_between_the_crop_and_the_method(source, basic):
+    paint = [{"name": "cutout", "size": 1.0, "fill": (1.0,)}]
+    rig = Rig(source, augment__name="basic", augment__before=paint)
+    ours, plain = (r.run(inspect_step, basic.start()).images for r in (rig, basic))
+    assert ((ours == plain) | (ours == 1)).all()
+    assert (ours == 1).mean() >= 0.25 > (plain == 1).mean()
+
+
+def test_a_resized_crop_of_the_whole_area_is_the_image(source):
+    whole = {"augment__crop": "resized", "augment__crop_area": (1, 1), "augment__flip": False}
+    rig = Rig(source, augment__name="basic", **whole)
+    images = rig.dataset.train.images(rig.feed.rows(0))
+    np.testing.assert_allclose(rig.run(inspect_step, rig.start()).images * 255, images, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("method", "objective"),
+    [("mixup", "mixloss"), ("manifold_mixup", "plain"), ("automix", "plain")],
+)
+def test_a_vits_update_is_the_same_in_parts_and_on_any_devices(source, method, objective):
+    vit = {"model__name": "vit_tiny", "model__drop_path": 0.5, "train__optimizer": "sgd"}
+    vit |= {"model__width": 8, "model__depth": 3, "model__heads": 2}
+    more = {"augment__name": method, "objective__name": objective, "train__batch_size": 16, **vit}
+    whole, parts = Rig(source, **more), Rig(source, train__accumulate=2, **more)
+    start = whole.start()
+    one, four = whole.run(train_step, start, 2, devices=1), parts.run(train_step, start, 2)
+    jax.tree.map(functools.partial(np.testing.assert_allclose, atol=1e-5, rtol=1e-4), four, one)
+    moved = jax.tree.map(lambda a, b: np.abs(a - b).max(), one[0].weights, start.weights)
+    assert max(jax.tree.leaves(moved["params"]["block0"])) > 1e-4
+
+
+def test_with_batchnorm_each_part_is_a_batch_of_its_own(source):
+    rig = Rig(source, train__accumulate=2, train__batch_size=16)
+    state = rig.start()
+    seen = rig.run(inspect_step, state)
+    halves = [
+        cross_entropy(rig.logits(state, seen.images[i::2]), seen.targets[i::2]) for i in (0, 1)
+    ]
+    np.testing.assert_allclose(rig.run(train_step, state)[1].loss, np.mean(halves), rtol=1e-4)

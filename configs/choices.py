@@ -1,0 +1,55 @@
+"""The values that belong to a network or an optimiser, and come along when it is chosen."""
+
+from typing import Any, NamedTuple
+
+
+class Family(NamedTuple):
+    """Networks that train alike."""
+
+    brings: dict[str, Any]
+    rates: dict[str, tuple[float, float]]  # By optimiser: the learning rate and the weight decay.
+
+
+SCHEDULES = {"muon": "linear"}  # The others have the cosine.
+OWN_OPTIMIZER = (1e-3, 0.0)  # For `package.module:factory`.
+LONGEST_CLEAN_END = 400  # In steps. Many more than these overfit.
+
+SCRATCH = Family({}, {"sgd": (0.08, 3e-3), "muon": (0.02, 0.15), "adamw": (1e-3, 0.05)})
+
+VIT = Family(
+    {"train.optimizer": "adamw", "train.clip": 1.0},
+    {"sgd": (0.03, 1e-4), "muon": (5e-3, 0.05), "adamw": (1e-3, 0.05)},
+)
+PRETRAINED_RESNET = Family(
+    {
+        "data.image_size": 160,
+        "data.channels": 3,
+        "data.mean": (0.485, 0.456, 0.406),  # ImageNet's, which the weights expect.
+        "data.std": (0.229, 0.224, 0.225),
+        "train.steps": 150,
+        "train.batch_size": 32,
+        "train.optimizer": "sgd",
+    },
+    {"sgd": (0.03, 1e-4), "muon": (3e-3, 0.01), "adamw": (1e-3, 0.01)},
+)
+PRETRAINED_VIT = Family(
+    {
+        "data.image_size": 224,
+        "data.channels": 3,
+        "data.mean": None,  # The weights' own.
+        "data.std": None,
+        "train.steps": 100,
+        "train.batch_size": 16,
+        "train.optimizer": "adamw",
+        "train.clip": 1.0,
+    },
+    {"sgd": (3e-3, 0.0), "muon": (3e-4, 0.01), "adamw": (1e-4, 0.01)},
+)
+
+FAMILIES = {  # Any other network is `SCRATCH`.
+    "vit_tiny": VIT,
+    "vit_small": VIT,
+    "pretrained_resnet18": PRETRAINED_RESNET,
+    "pretrained_resnet50": PRETRAINED_RESNET,
+    "pretrained_vit": PRETRAINED_VIT,
+}

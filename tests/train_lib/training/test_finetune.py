@@ -1,0 +1,66 @@
+import functools
+import shutil
+
+import jax
+import numpy as np
+import pytest
+import safetensors.numpy
+
+from randms.train_lib import data, parallel
+from randms.train_lib.config import load_config, override, resolve
+from randms.train_lib.errors import UsageError
+from randms.train_lib.inference import Predictor
+from randms.train_lib.inference.trained import load_trained
+from randms.train_lib.training.build import build_recipe
+from randms.train_lib.training.run import train_and_evaluate
+from randms.train_lib.training.step import Batch, init_state, train_step
+
+
+def finetune(changes):
+    return override(load_config("finetune"), {"data.image_size": 32, **changes})
+
+
+def test_a_run_starts_from_the_weights_and_then_never_needs_them(hub_weights, tmp_path):
+    file, run = tmp_path / "resnet.safetensors", tmp_path / "run"
+    file.symlink_to(hub_weights("timm/resnet18.a1_in1k"))
+    stored = safetensors.numpy.load_file(file)
+    images = np.random.default_rng(0).integers(0, 256, (10, 8, 8), np.uint8)
+    np.savez(tmp_path / "grey.npz", x=images, y=np.arange(10) % 2)
+    changes = {"data.source": str(tmp_path / "grey.npz"), "model.weights": str(file)}
+    changes |= {"augment.name": "none", "train.steps": 2, "train.batch_size": 8}
+    config = finetune(changes | {"train.learning_rate": 0.01, "train.weight_decay": 0.1})
+    result = train_and_evaluate(config, run)
+
+    file.unlink()
+    (run / "result.json").unlink()
+    shutil.rmtree(run / "checkpoints" / "2")
+    assert train_and_evaluate(config, run)["weights_sha256"] == result["weights_sha256"]
+    assert Predictor(run)(images[0]).label in ("0", "1")
+
+    weights = load_trained(run).weights
+    fixed = weights["fixed"]["layer3.1.conv2"]["params"]["Conv_0"]["kernel"].transpose(3, 2, 0, 1)
+    tuned = weights["params"]["layer4.1.conv2"]["Conv_0"]["kernel"].transpose(3, 2, 0, 1)
+    np.testing.assert_array_equal(fixed, stored["layer3.1.conv2.weight"])
+    moved = np.linalg.norm(tuned - stored["layer4.1.conv2.weight"]) / np.linalg.norm(tuned)
+    assert 0 < moved < 0.05
+
+
+def test_weights_that_cannot_be_had_leave_no_run_behind(tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "empty"))
+    with pytest.raises(UsageError, match=r"timm/resnet18.*set model.weights to its folder"):
+        train_and_evaluate(finetune({}), tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("method", ["manifold_mixup", "moex", "puzzlemix", "automix"])
+def test_methods_that_reach_into_the_network_accept_it(method):
+    settings = resolve(finetune({"augment.name": method, "objective.name": "wemix"}))
+    recipe = build_recipe(settings, data.Preprocessing((64, 64, 3), (0.5,) * 3, (0.2,) * 3), 2)
+    key, rows = parallel.seed_key(0), np.arange(32).reshape(4, 8)
+    state = jax.eval_shape(functools.partial(init_state, recipe=recipe), key)
+    step = functools.partial(train_step, recipe=recipe, phase=recipe.objective[0])
+    step = parallel.over_devices(step, (None, None, Batch(None, None, 0)))
+    batch = Batch(np.zeros((32, 64, 64, 3), np.uint8), np.zeros(32, np.int32), rows)
+    after, _ = jax.eval_shape(step, state, key, batch)
+    assert jax.tree.map(np.shape, after) == jax.tree.map(np.shape, state)

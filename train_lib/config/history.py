@@ -1,0 +1,80 @@
+"""How settings have grown, so that a new one never disturbs a stored run.
+
+Whoever adds a field, an argument of `data.load`, or an option of a network, method or objective
+lists it in `ADDED`. `tests/train_lib/config/test_history.py` fails until they do.
+"""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from randms.train_lib import data
+from randms.train_lib.config.overrides import CHOICES, flatten, nest, override
+from randms.train_lib.config.settings import UNJUDGED, Settings
+
+# The value that a run from before each setting in effect had. "model[resnet18].x" is an option of
+# that network alone.
+ADDED: dict[str, Any] = {
+    "augment.before": [],
+    "augment.crop": "shift",
+    "augment.crop_area": [0.08, 1.0],
+    "data.fit": "crop",
+    "data.group": None,
+    "objective.label_smoothing": 0.0,
+    "train.accumulate": 1,
+    "train.balance": False,
+    "train.clip": None,
+    "train.epochs": None,
+    "train.layer_decay": 1.0,
+    "train.optimizer": "sgd",
+}
+# These once had a default in place of None, and an unset one is still named by it.
+SPELT = {**UNJUDGED, "augment.fill": [0.5]}
+
+
+def upgrade(stored: Mapping[str, Any]) -> Settings:
+    """The settings of a stored run of any release, with those that it lacks."""
+    fields = flatten({section: stored[section] for section in Settings.model_fields})
+    for chain in ("augment.before", "augment.then"):
+        fields[chain] = [_added("augment", c["name"]) | c for c in fields.get(chain, ())]
+    return Settings.model_validate(nest(_added_fields(fields) | fields))
+
+
+def digest(settings: Settings, **instead: Any) -> str:
+    """Of the settings that a user asked for, with some replaced. It names new folders.
+
+    A setting that was added counts only if it is set, and to something that runs could not do
+    before. So the names stay the same from release to release.
+    """
+    fields = settings.deciding()
+    unjudged = UNJUDGED if data.is_named(fields["data.source"]) else {}
+    for path, value in SPELT.items():
+        if path in fields and fields[path] is None:
+            fields[path] = value
+        elif fields.get(path) == value and path not in unjudged:
+            fields[f"stated {path}"] = True
+    for chain in ("augment.before", "augment.then"):
+        fields[chain] = [_without(c, _added("augment", c["name"])) for c in fields[chain]]
+    # Where the default leaves it to the run, no value that is set means the same.
+    open_by_default = {p: None for p, v in flatten(override({}, {})).items() if v is None}
+    added = {p: open_by_default.get(p, v) for p, v in _added_fields(fields).items()}
+    named = _without(fields, added) | instead
+    return hashlib.sha256(repr(sorted(named.items())).encode()).hexdigest()
+
+
+def _added(section: str, name: str) -> dict[str, Any]:
+    """The options that one factory has gained."""
+    prefix = f"{section}[{re.sub(r'_[0-9]+_[0-9]+$', '_D_K', name)}]."
+    return {path.removeprefix(prefix): v for path, v in ADDED.items() if path.startswith(prefix)}
+
+
+def _added_fields(fields: dict[str, Any]) -> dict[str, Any]:
+    added = {path: value for path, value in ADDED.items() if "[" not in path}
+    for section, _, key in (choice.partition(".") for choice in CHOICES):
+        added |= flatten({section: _added(section, (added | fields)[f"{section}.{key}"])})
+    return added
+
+
+def _without(fields: Mapping[str, Any], added: Mapping[str, Any]) -> dict[str, Any]:
+    return {k: v for k, v in fields.items() if k not in added or v not in (None, added[k])}
