@@ -52,47 +52,43 @@ def corrected_cross_entropy(
     logits, labels = jnp.asarray(logits, jnp.float32), jnp.asarray(labels, jnp.float32)
     if logits.shape != labels.shape:
         raise ValueError(f"Logits {logits.shape} and labels {labels.shape} must have one shape.")
-    solve = jnp.vectorize(
-        _best_on_simplex if simplex else _best_in_ball, excluded={2}, signature="(k),(k)->(k)"
-    )
+    solve = _best_on_simplex if simplex else _best_in_ball
     # By Danskin's theorem the minimiser is a constant to the gradient.
-    return cross_entropy(logits, solve(*lax.stop_gradient((logits, labels, delta))))
+    return cross_entropy(logits, solve(*lax.stop_gradient((logits, labels, jnp.asarray(delta)))))
 
 
-def _best_in_ball(logits: Array, label: Array, delta: Array) -> Array:
+def _best_in_ball(logits: Array, labels: Array, delta: Array) -> Array:
     log_p = jax.nn.log_softmax(logits)
-    return label + delta * log_p / jnp.linalg.norm(log_p)
+    return labels + delta * log_p / jnp.sqrt(_total(log_p**2))
 
 
-def _best_on_simplex(logits: Array, label: Array, delta: Array) -> Array:
-    """The projection of `label + t * logits`, at the largest t that stays within `delta`.
+def _best_on_simplex(logits: Array, labels: Array, delta: Array) -> Array:
+    """The probability vector within `delta` of the label that has the greatest mean logit.
 
-    The distance never falls as t grows, so bisection on log t finds it.
+    If only some classes are kept, and their weights may be negative, there is a closed form. A
+    class that it makes negative is 0 in the true answer too, so dropping those and solving again
+    ends at that answer, as in Michelot's projection on the simplex. A round drops about half of
+    the classes that will go.
     """
-    direction = logits - logits.max()
+    classes = labels.shape[-1]
+    # The likeliest class is always kept, so these sums cancel little. The floor keeps them finite.
+    gains = jnp.maximum(logits - logits.max(-1, keepdims=True), -1e15)
+    missing = 1 - _total(labels)
 
-    def halve(_: int, search: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-        log_t, stride, best = search
-        candidate = _project_on_simplex(label + jnp.exp(log_t) * direction)
-        near = jnp.linalg.norm(candidate - label) <= delta
-        return (
-            log_t + jnp.where(near, stride, -stride),
-            stride / 2,
-            jnp.where(near, candidate, best),
-        )
+    def solve_again(_: int, best: Array) -> Array:
+        kept = best >= 0
+        gain, lost = jnp.where(kept, gains, 0), jnp.where(kept, 0, labels)
+        count = _total(kept.astype(jnp.float32))
+        mean, refund = _total(gain) / count, (missing + _total(lost)) / count
+        spread = _total(gain**2) - count * mean**2
+        room = jnp.maximum(delta**2 - _total(lost**2) - count * refund**2, 0)
+        step = jnp.where(spread > 0, jnp.sqrt(room) * lax.rsqrt(spread), 0)
+        return jnp.where(kept, labels + refund + step * (gains - mean), -1)
 
-    return lax.fori_loop(0, 26, halve, (jnp.float32(0), jnp.float32(10), label))[2]
+    best = lax.fori_loop(0, classes.bit_length() + 10, solve_again, jnp.zeros_like(gains + labels))
+    # A row that is further than `delta` from summing to 1 has no such vector, and stays.
+    return jnp.where(missing**2 < classes * delta**2, jnp.maximum(best, 0), labels)
 
 
-def _project_on_simplex(v: Array) -> Array:
-    """max(v − θ, 0), with the θ that makes it sum to 1.
-
-    Optax finds θ by sorting, which on a CPU would cost a third of a training step. Each Newton
-    step quarters the product of the sum's excess and the support's size, which starts below K².
-    """
-
-    def newton(_: int, theta: Array) -> Array:
-        return theta + (jnp.maximum(v - theta, 0).sum() - 1) / (v > theta).sum()
-
-    theta = lax.fori_loop(0, v.size.bit_length() + 10, newton, v.max() - 1)
-    return jnp.maximum(v - theta, 0)
+def _total(x: Array) -> Array:
+    return x.sum(-1, keepdims=True)

@@ -1,3 +1,5 @@
+import itertools
+
 import jax
 import numpy as np
 import pytest
@@ -55,6 +57,34 @@ def test_corrected_loss_at_the_ends_of_delta(seed, spread):
     cost = -scipy.special.log_softmax(logits)
     for delta, expected in [(0.0, label @ cost), (1.5, cost.min())]:
         np.testing.assert_allclose(loss_and_gradient(logits, label, delta)[0], expected, 1e-5, 1e-5)
+
+
+def by_bisection(logits, label, delta):
+    """The projection of `label + t * logits` on the simplex, at the last t within `delta`."""
+    low, high, best = -40, 40, label
+    for _ in range(50):
+        v = label + np.exp((low + high) / 2) * (logits - logits.max())
+        theta = np.max((np.sort(v)[::-1].cumsum() - 1) / np.arange(1, len(v) + 1))
+        z = np.maximum(v - theta, 0)
+        if np.linalg.norm(z - label) <= delta:
+            low, best = (low + high) / 2, z
+        else:
+            high = (low + high) / 2
+    return best
+
+
+@pytest.mark.parametrize("classes", [3, 1000])
+def test_the_solver_ends_on_heavy_tails_smoothed_labels_and_short_rows(classes):
+    rng = np.random.default_rng(0)
+    tails = [rng.standard_normal, rng.standard_cauchy, lambda n: -np.exp(rng.uniform(-5, 8, n))]
+    for tail, smoothing, total, delta in itertools.product(
+        tails, [0, 0.1], [1, 0.9, 0], [0.05, 0.5, 1.3]
+    ):
+        logits, label = np.float32(tail(classes)), problem(rng.integers(1000), classes)[1]
+        label = total * ((1 - smoothing) * label + smoothing / classes)
+        cost = -scipy.special.log_softmax(np.float64(logits))
+        expected = by_bisection(np.float64(logits), label, delta) @ cost
+        np.testing.assert_allclose(loss_and_gradient(logits, label, delta)[0], expected, 1e-4, 1e-4)
 
 
 def test_a_mixup_label_moves_towards_the_likelier_class():
