@@ -4,6 +4,7 @@ An example's slot is its position in the global batch. Randomness is keyed by sl
 of devices changes nothing. With `axis_name=None` the batch at hand is the whole batch.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -41,6 +42,32 @@ def take(batch: Any, wanted: Array, axis_name: str | None) -> Any:
     if device_count(axis_name) > 1:
         batch = lax.all_gather(batch, axis_name, tiled=True)
     return jax.tree.map(lambda x: jnp.asarray(x)[wanted], batch)
+
+
+def over_shards(function: Callable[..., Any], *batch: Any, axis_name: str | None) -> Any:
+    """`function(*batch, axis_name)`, where every array, given or returned, has a row an example.
+
+    Arrays whose types say that they are sharded, as on a `jax.make_mesh`, go through `shard_map`.
+    Each device then works on its own examples, and the results are split as the batch was.
+    """
+    layouts = (jax.typeof(x).sharding for x in jax.tree.leaves(batch))
+    layout = next((layout for layout in layouts if any(layout.spec)), None)
+    if layout is None:
+        return function(*batch, axis_name)
+    axes = layout.spec[0]
+    batch = jax.reshard(batch, jax.NamedSharding(layout.mesh, jax.P(axes)))
+    sharded = jax.shard_map(mesh=layout.mesh, out_specs=jax.P(axes), check_vma=False)
+    return sharded(lambda *shard: function(*shard, axes))(*batch)
+
+
+def vary_alike(tree: Any) -> Any:
+    """Marks all arrays as varying over the devices if one is, as loops in `shard_map` require."""
+
+    def axes(x: Array) -> frozenset[str]:
+        return jax.typeof(x).manual_axis_type.varying
+
+    every = frozenset().union(*map(axes, jax.tree.leaves(tree)))
+    return jax.tree.map(lambda x: lax.pcast(x, tuple(every - axes(x)), to="varying"), tree)
 
 
 def mean(x: Any, axis_name: str | None) -> Any:

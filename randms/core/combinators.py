@@ -6,19 +6,22 @@ which a transform acts as `both_apart` has it.
 
 import dataclasses
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar, overload
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from randms.core.augmentation import Augmentation, Draw, Mixer, Pair, Scope, Transform
+from randms.core.control import over_examples, switch
 from randms.core.options import require
 from randms.core.pixels import Shape, to_float, to_uint8
+from randms.core.shares import mix_in_turn
 
 A = TypeVar("A", Transform, Mixer)
+Apply = Callable[[Draw, Any], Any]
 
 
 def none() -> Transform:
@@ -31,22 +34,29 @@ def chain(*parts: Transform) -> Transform: ...  # type: ignore[overload-overlap]
 @overload
 def chain(*parts: Augmentation) -> Mixer: ...
 def chain(*parts: Augmentation) -> Augmentation:
-    """Applies the parts in order. The draw is a tuple of theirs."""
+    """Applies the parts in order. The draw is a tuple of theirs.
+
+    However many of them mix, the label follows the pixels that are left in the end.
+    """
     parts = _of_one_kind(parts)
 
     def draw(key: Array, shape: Shape) -> Draw:
         return _draw_each(parts, jax.random.split(key, len(parts)), shape)
 
-    def apply(draws: Draw, x: Any) -> Any:
-        for part, draw in zip(parts, draws, strict=True):
-            x = part.apply(draw, x)
+    def apply(functions: Sequence[Apply], draws: Draw, x: Any) -> Any:
+        for function, draw in zip(functions, draws, strict=True):
+            x = function(draw, x)
         return x
 
     def describe(draws: Draw) -> str:
         words = (part.describe(draw) for part, draw in zip(parts, draws, strict=True))
         return "; ".join(filter(None, words))
 
-    return type(parts[0])(draw, apply, describe, tuple(part.scope for part in parts))
+    chained = _combined(parts, draw, apply, describe, tuple(part.scope for part in parts))
+    mixers = [part for part in parts if isinstance(part, Mixer)]
+    if sum(mixer.blends for mixer in mixers) > 1:
+        return dataclasses.replace(chained, apply=functools.partial(mix_in_turn, mixers))
+    return chained
 
 
 @overload
@@ -73,11 +83,9 @@ def one_of(*parts: Augmentation, weights: Sequence[float] | None = None) -> Augm
         choice = jnp.sum(jax.random.uniform(choice_key, dtype=jnp.float32) >= edges)
         return {"choice": choice, "parts": _draw_each(parts, keys, shape)}
 
-    def apply(draw: Draw, x: Any) -> Any:
-        branches = [
-            functools.partial(p.apply, d) for p, d in zip(parts, draw["parts"], strict=True)
-        ]
-        return lax.switch(draw["choice"], branches, x)
+    def apply(functions: Sequence[Apply], draw: Draw, x: Any) -> Any:
+        branches = [functools.partial(f, d) for f, d in zip(functions, draw["parts"], strict=True)]
+        return switch(draw["choice"], branches, x)
 
     def describe(draw: Draw) -> str:
         choice = int(draw["choice"])
@@ -87,7 +95,7 @@ def one_of(*parts: Augmentation, weights: Sequence[float] | None = None) -> Augm
         "choice": Scope.EITHER if isinstance(parts[0], Mixer) else Scope.EXAMPLE,
         "parts": tuple(part.scope for part in parts),
     }
-    return type(parts[0])(draw, apply, describe, scope)
+    return _combined(parts, draw, apply, describe, scope)
 
 
 def maybe(part: A, probability: float = 0.5) -> A:
@@ -107,7 +115,7 @@ def both_same(transform: Transform) -> Mixer:
     def describe(draw: Draw) -> str:
         return _prefixed("both", transform.describe(draw))
 
-    return Mixer(transform.draw, apply, describe, transform.scope)
+    return Mixer(transform.draw, apply, describe, transform.scope, blends=False)
 
 
 def both_apart(transform: Transform) -> Mixer:
@@ -120,7 +128,8 @@ def both_apart(transform: Transform) -> Mixer:
         own, other = (transform.describe(row(draws, i)) for i in range(2))
         return "; ".join(filter(None, [_prefixed("own", own), _prefixed("other", other)]))
 
-    return Mixer(draw, functools.partial(_transform_both, transform), describe, transform.scope)
+    apply = functools.partial(_transform_both, transform)
+    return Mixer(draw, apply, describe, transform.scope, blends=False)
 
 
 def per_step(part: A) -> A:
@@ -147,14 +156,41 @@ def _of_one_kind(parts: tuple[Augmentation, ...]) -> tuple[Augmentation, ...]:
     return tuple(both_apart(part) if isinstance(part, Transform) else part for part in parts)
 
 
+def _combined(
+    parts: Sequence[Any],
+    draw: Callable[[Array, Shape], Draw],
+    combine: Callable[[Sequence[Apply], Draw, Any], Any],
+    describe: Callable[[Draw], str],
+    scope: Any,
+) -> Augmentation:
+    """One of the parts' kind, which does what `combine` makes of their functions."""
+    apply = functools.partial(combine, [part.apply for part in parts])
+    if isinstance(parts[0], Mixer):
+        return Mixer(draw, apply, describe, scope, blends=any(part.blends for part in parts))
+    move = functools.partial(combine, [part.move for part in parts])
+    return Transform(draw, apply, describe, scope, move=move)
+
+
 def _draw_each(parts: Sequence[Augmentation], keys: Iterable[Array], shape: Shape) -> Draw:
     return tuple(part.draw(key, shape) for part, key in zip(parts, keys, strict=True))
 
 
 def _transform_both(transform: Transform, draws: Draw, pair: Pair) -> Pair:
-    images = jnp.stack([to_uint8(example.image) for example in pair])
-    # A loop, so that the transform is compiled once.
-    own, other = lax.map(lambda args: to_float(transform.apply(*args)), (draws, images))
+    @jax.custom_jvp
+    def both(draws: Draw, images: list[Array]) -> Array:
+        def one(draw: Draw, image: Array) -> Array:
+            return to_float(transform.apply(draw, image))
+
+        return over_examples(one, draws, jnp.stack([to_uint8(image) for image in images]))
+
+    # 8-bit pixels have no derivative, and `mix_in_turn` needs to know where they went.
+    @both.defjvp
+    def _(
+        primals: tuple[Draw, list[Array]], tangents: tuple[Any, list[Array]]
+    ) -> tuple[Array, Array]:
+        return both(*primals), over_examples(transform.move, primals[0], jnp.stack(tangents[1]))
+
+    own, other = both(draws, [example.image for example in pair])
     return Pair(pair.own._replace(image=own), pair.other._replace(image=other))
 
 

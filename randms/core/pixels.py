@@ -6,6 +6,10 @@ from jax import Array
 Shape = tuple[int, ...]
 
 MAX_SIDE = 16_384  # Past this, a warp's fixed-point coordinates overflow int32.
+CONVERT = (
+    "Convert floats in [0, 1] with `jnp.round(images * 255).astype(jnp.uint8)`, and values from 0 "
+    "to 255 with `images.astype(jnp.uint8)`."
+)
 
 
 def to_float(image: Array) -> Array:
@@ -17,14 +21,14 @@ def to_uint8(image: Array) -> Array:
     return jnp.clip(image * 255 + 0.5, 0, 255).astype(jnp.uint8)
 
 
-def check_images(images: Array, layout: str) -> None:
+def check_images(images: Array, layout: str, *, advice: str = CONVERT) -> None:
     """Refuses all but grey or RGB uint8 in `layout`, which is "HWC" or "NHWC"."""
     if images.dtype != jnp.uint8:
-        raise TypeError(
-            f"Images must be uint8, not {images.dtype}. Convert floats in [0, 1] with "
-            "`jnp.round(images * 255).astype(jnp.uint8)`, and values from 0 to 255 with "
-            "`images.astype(jnp.uint8)`."
-        )
+        raise TypeError(f"Images must be uint8, not {images.dtype}. {advice}")
+    check_layout(images, layout)
+
+
+def check_layout(images: Array, layout: str) -> None:
     if images.ndim != len(layout) or images.shape[-1] not in (1, 3):
         raise ValueError(f"Images must be {layout} with 1 or 3 channels, not {images.shape}.")
     if 0 in images.shape or max(images.shape[-3:]) > MAX_SIDE:

@@ -7,7 +7,9 @@ import jax
 import numpy as np
 from jax import Array
 
-from randms.core.augmentation import Augmentation, Example, apply_each, check_batch
+from randms.core.augmentation import Augmentation, Example, apply_each
+from randms.core.inputs import read_labels
+from randms.core.pixels import check_images
 
 BATCH = 128
 
@@ -36,8 +38,8 @@ def passes(
     key: Array, augment: Augmentation, images: np.ndarray, labels: np.ndarray, draws: int
 ) -> Iterator[tuple[Example, np.ndarray, np.ndarray]]:
     """Passes over the images in order. The last batch wraps round, so all have one shape."""
-    check_batch(images, labels)  # type: ignore[arg-type]
-    images, labels = np.asarray(images), np.asarray(labels)
+    check_images(images, "NHWC")  # type: ignore[arg-type]
+    images, labels = np.asarray(images), np.asarray(read_labels(labels, len(images)))
     for start in range(0, draws * len(images), BATCH):
         rows = np.arange(start, start + BATCH) % len(images)
         mixed, partners = sample(jax.random.fold_in(key, start), augment, images, labels, rows)

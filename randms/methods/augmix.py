@@ -1,5 +1,6 @@
 """AugMix (arXiv 1912.02781): blends of op chains, and a loss for agreeing on them."""
 
+import functools
 import math
 from collections.abc import Collection
 
@@ -10,6 +11,7 @@ from jax import Array, lax
 from randms import ops
 from randms.core.augmentation import Draw, Transform
 from randms.core.combinators import row
+from randms.core.control import fold, over_examples, when
 from randms.core.method import Method, Network, Prediction, Variables
 from randms.core.options import require
 from randms.core.pixels import Shape, to_float, to_uint8
@@ -86,7 +88,8 @@ def augmix_view(
       width: How many chains.
       depth: A chain has from 1 to this many ops.
       enhancers: Whether to add brightness, color, contrast and sharpness. The paper leaves them
-        out because its test corruptions resemble them.
+        out because its test corruptions resemble them. Their factor is 0.1 + 0.18 × strength, as in
+        AugMix's own table, so up to a severity of 5 they change an image less as it rises.
       exclude: Ops never to draw.
     """
     require(0.1 <= severity <= 10, f"severity must be from 0.1 to 10; got {severity}")
@@ -116,12 +119,12 @@ def augmix_view(
         }
 
     def apply(draw: Draw, image: Array) -> Array:
-        def link(x: Array, drawn: tuple[Array, Draw]) -> tuple[Array, None]:
+        def link(drawn: tuple[Array, Draw], x: Array) -> Array:
             used, op_draw = drawn
-            return lax.cond(used, op.apply, lambda _, x: x, op_draw, x), None
+            return when(used, functools.partial(op.apply, op_draw), x)
 
         used = jnp.arange(depth)[None, :] < draw["depth"][:, None]
-        chains = lax.map(lambda links: lax.scan(link, image, links)[0], (used, draw["ops"]))
+        chains = over_examples(lambda links: fold(link, links, image), (used, draw["ops"]))
         mixed = sum(w * to_float(x) for w, x in zip(draw["weight"], chains, strict=True))
         return to_uint8((1 - draw["share"]) * to_float(image) + draw["share"] * mixed)
 

@@ -12,8 +12,9 @@ import numpy as np
 from jax import Array, lax
 
 from randms import ops, sharding
-from randms.core.augmentation import Draw, over_examples
+from randms.core.augmentation import Draw
 from randms.core.combinators import row
+from randms.core.control import fold, over_examples
 from randms.core.method import Method, Network, Prediction, Variables
 from randms.core.options import require
 from randms.core.pixels import Shape, to_float
@@ -115,10 +116,7 @@ def ctaugment(
         return {"op": op, "bin": chosen, "levels": levels}
 
     def apply(draw: Draw, image: Array) -> Array:
-        def step(image: Array, drawn: Draw) -> tuple[Array, None]:
-            return apply_row(rows, drawn["op"], drawn["levels"], image), None
-
-        return lax.scan(step, image, draw)[0]
+        return fold(lambda op, x: apply_row(rows, op["op"], op["levels"], x), draw, image)
 
     def learn(weights: Array, probes: Draw, scores: Array, axis_name: str | None) -> Array:
         """Moves each bin as its probes would one by one, had they all their mean score."""

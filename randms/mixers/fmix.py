@@ -35,8 +35,10 @@ def fmix(*, alpha: float = 1.0, decay: float = 3.0) -> Mixer:
         amplitude = np.maximum(frequency * max(height, width), 1) ** -decay
         real, imaginary = draw["noise"] * amplitude[None].astype(np.float32)
         field = jnp.fft.irfft2(real + 1j * imaginary, (height, width))
-        order = jnp.argsort(-field.ravel())
-        taken = jnp.arange(order.size) >= draw["kept"]
-        return jnp.zeros_like(taken).at[order].set(taken, unique_indices=True).reshape(field.shape)
+        depth, place = -field.ravel(), jnp.arange(field.size)
+        # The partner has this pixel and all that sort after it.
+        first = jnp.argsort(depth)[draw["kept"]]
+        taken = (depth > depth[first]) | ((depth == depth[first]) & (place >= first))
+        return taken.reshape(field.shape) & (draw["kept"] < field.size)
 
     return mask_mixer(draw, mask, name="fmix")

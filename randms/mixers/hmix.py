@@ -25,7 +25,7 @@ def hmix(*, alpha: float = 1.0, ratio: float = 0.5) -> Mixer:
         outside = jnp.maximum(1 - inside.mean(), 1e-9)
         return jnp.where(inside, 1, 1 - draw["lam"] / outside)
 
-    return mask_mixer(cutmix(alpha=alpha).draw, mask, name="hmix")
+    return mask_mixer(cutmix(alpha=alpha).draw, mask, name="hmix", check=False)
 
 
 def gmix(*, alpha: float = 0.5) -> Mixer:
@@ -38,4 +38,4 @@ def gmix(*, alpha: float = 0.5) -> Mixer:
         spot = jnp.exp(-jnp.pi * ((rows - row) ** 2 + (columns - column) ** 2) / area)
         return jnp.where(lam < 0.5, 1 - spot, spot)
 
-    return mask_mixer(cutmix(alpha=alpha).draw, mask, name="gmix")
+    return mask_mixer(cutmix(alpha=alpha).draw, mask, name="gmix", check=False)

@@ -12,4 +12,5 @@ def mixup(*, alpha: float = 1.0) -> Mixer:
         lambda key, shape: {"lam": symmetric_beta(key, alpha)},
         lambda draw, shape: 1 - draw["lam"],
         name="mixup",
+        check=False,
     )

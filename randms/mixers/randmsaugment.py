@@ -10,14 +10,17 @@ The options that these factories share:
 """
 
 import dataclasses
+import functools
 import itertools
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import jax
-from jax import Array, lax
+import jax.numpy as jnp
+from jax import Array
 
-from randms.core.augmentation import Draw, Example, Mixer, Pair, Scope
+from randms.core.augmentation import Draw, Example, Mixer, Pair, Scope, Transform
 from randms.core.combinators import both_apart, both_same, chain, maybe, one_of
+from randms.core.control import switch, when
 from randms.core.options import require
 from randms.core.pixels import Shape
 from randms.mixers.mixup import mixup
@@ -42,12 +45,9 @@ def randmsaugment(
     `weights` are the odds of the three. Table 7 emphasises a component by giving 0 to the pairing
     that lacks it. For `threshold`, see `ip_rp`.
     """
-    return one_of(
-        ft_ip(alpha=alpha, n=n, cutout=cutout, exclude=exclude),
-        ft_rp(scale=scale, n=n, cutout=cutout, exclude=exclude),
-        ip_rp(alpha=alpha, scale=scale, threshold=threshold),
-        weights=weights,
-    )
+    xform = preset_randaugment(n=n, cutout=cutout, exclude=exclude)
+    last = ip_rp(alpha=alpha, scale=scale, threshold=threshold)
+    return _one_of_pairings(xform, mixup(alpha=alpha), _onto_partner(scale), last, weights=weights)
 
 
 def randmsaugment_minus(
@@ -59,10 +59,8 @@ def randmsaugment_minus(
     exclude: Collection[str] = (),
 ) -> Mixer:
     """RandMSAugment⁻: FT + IP or FT + RP, by a coin."""
-    return one_of(
-        ft_ip(alpha=alpha, n=n, cutout=cutout, exclude=exclude),
-        ft_rp(scale=scale, n=n, cutout=cutout, exclude=exclude),
-    )
+    xform = preset_randaugment(n=n, cutout=cutout, exclude=exclude)
+    return _one_of_pairings(xform, mixup(alpha=alpha), _onto_partner(scale))
 
 
 def ft_ip(
@@ -113,9 +111,7 @@ def ip_rp(
 
     def apply(draw: Draw, pair: Pair) -> Pair:
         def layer(interpolated: Array, plain: Example) -> Example:
-            return lax.cond(
-                interpolated, lambda: interp.apply(draw["interp"], pair).own, lambda: plain
-            )
+            return when(interpolated, lambda _: interp.apply(draw["interp"], pair).own, plain)
 
         layers = Pair(*map(layer, places(draw), pair))
         return pair._replace(own=paste.apply(draw["paste"], layers).own)
@@ -126,6 +122,33 @@ def ip_rp(
 
     scope = {"interp": interp.scope, "paste": paste.scope, "coins": Scope.EXAMPLE}
     return Mixer(draw, apply, describe, scope)
+
+
+def _one_of_pairings(
+    xform: Transform,
+    interp: Mixer,
+    paste: Mixer,
+    *others: Mixer,
+    weights: Sequence[float] | None = None,
+) -> Mixer:
+    """FT + IP, FT + RP or one of `others`, with the first two sharing one run of FT.
+
+    An accelerator runs every branch of a choice, and FT is most of the work.
+    """
+    ft = both_apart(maybe(xform))
+    pairings = one_of(chain(both_same(xform), interp), chain(ft, paste), *others, weights=weights)
+
+    def apply(draw: Draw, pair: Pair) -> Pair:
+        choice, ((same_ops, lam), (apart, place), *rest) = draw["choice"], draw["parts"]
+        # `both_same` is `ft` with both coins up and one draw of ops.
+        same = jax.tree.map(lambda x: jnp.stack([x, x]), {"choice": 1, "parts": ((), same_ops)})
+        ft_draw = jax.tree.map(functools.partial(jnp.where, choice == 0), same, apart)
+        pair = when(choice < 2, functools.partial(ft.apply, ft_draw), pair)
+
+        mixers = zip((interp, paste, *others), (lam, place, *rest), strict=True)
+        return switch(choice, [functools.partial(m.apply, d) for m, d in mixers], pair)
+
+    return dataclasses.replace(pairings, apply=apply)
 
 
 def _onto_partner(scale: Range) -> Mixer:

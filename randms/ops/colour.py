@@ -7,6 +7,7 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from randms.core.control import when
 from randms.ops.boxes import box
 from randms.ops.checked import checked
 
@@ -31,21 +32,15 @@ def autocontrast(x: Array) -> Array:
 def equalize(x: Array) -> Array:
     """Flattens each channel's histogram."""
 
-    def bins(table: Array, x: Array) -> Any:
-        return table.ravel().at[x + 256 * lax.broadcasted_iota(jnp.int32, x.shape, 2)]
+    def look_up(x: Array) -> Array:
+        return _bins(table, x).get(mode="promise_in_bounds", wrap_negative_indices=False)
 
-    def look_up(table: Array, x: Array) -> Array:
-        return bins(table, x).get(mode="promise_in_bounds", wrap_negative_indices=False)
-
-    empty = jnp.zeros((x.shape[-1], 256), jnp.int32)
-    counts = bins(empty, x).add(1, mode="promise_in_bounds", wrap_negative_indices=False)
-    counts = counts.reshape(empty.shape)
-    below = jnp.cumsum(counts, axis=1) - counts
-    step = jnp.where(counts > 0, below, 0).max(1, keepdims=True) // 255
+    below = lax.platform_dependent(x, cpu=_below_by_tally, default=_below_by_comparison)
+    step = jnp.where(below < x[..., 0].size, below, 0).max(1, keepdims=True) // 255
     table = jnp.minimum(lax.div(step // 2 + below, jnp.maximum(step, 1)), 255)
     table = jnp.where(step > 0, table, jnp.arange(256)[None]).astype(jnp.uint8)
     # The branch also stops XLA from working out a table entry again for every pixel.
-    return lax.cond(step.any(), look_up, lambda table, x: x, table, x)
+    return when(step.any(), look_up, x)
 
 
 @checked
@@ -90,6 +85,25 @@ def _enhance(x: Array, reference: Array, factor: ArrayLike) -> Array:
     start, end = reference.astype(jnp.float32), x.astype(jnp.float32)
     moved = start + jnp.asarray(factor, jnp.float32) * (end - start)
     return jnp.clip(moved, 0, 255).astype(jnp.uint8)
+
+
+def _bins(table: Array, x: Array) -> Any:
+    """Each value's place in a table of 256 entries a channel."""
+    return table.ravel().at[x + 256 * lax.broadcasted_iota(jnp.int32, x.shape, 2)]
+
+
+def _below_by_tally(x: Array) -> Array:
+    """For each channel and level, how many pixels are darker."""
+    empty = jnp.zeros((x.shape[-1], 256), jnp.int32)
+    counts = _bins(empty, x).add(1, mode="promise_in_bounds", wrap_negative_indices=False)
+    counts = counts.reshape(empty.shape)
+    return jnp.cumsum(counts, axis=1) - counts
+
+
+def _below_by_comparison(x: Array) -> Array:
+    """The same in one reduction, since an accelerator is slow to scatter single elements."""
+    levels = jnp.arange(256, dtype=jnp.uint8)[None, None, :]
+    return (x.reshape(-1, x.shape[-1], 1) < levels).sum(0, dtype=jnp.int32)
 
 
 def _luma(x: Array) -> Array:

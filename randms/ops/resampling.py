@@ -30,18 +30,22 @@ def bilinear_warp(image: Array, matrix: Array) -> Array:
 
 
 def enlarge(image: Array, corner: Array, size: Array) -> Array:
-    """Enlarges the box of this (height, width) to the image's size, by bilinear interpolation."""
+    """Enlarges the box of this (height, width) to the image's size, by bilinear interpolation.
+
+    It also takes a float image, which it does not round.
+    """
+    rounds = image.dtype == jnp.uint8
 
     def along(axis: int, pixels: Array) -> Array:
         # Places are counted in whole units, of which a pixel has `unit`, so all backends agree.
         side, unit = image.shape[axis], 2 * image.shape[axis]
         place = jnp.clip((2 * jnp.arange(side) + 1) * size[axis] - side, 0, unit * (size[axis] - 1))
         before, after = (
-            pixels.take(corner[axis] + place // unit + i, axis, mode="clip").astype(jnp.int32)
-            for i in (0, 1)
+            pixels.take(corner[axis] + place // unit + i, axis, mode="clip") for i in (0, 1)
         )
         weight = jnp.expand_dims(place % unit, (1 - axis, 2))
-        return lax.div(before * unit + (after - before) * weight + side, unit).astype(jnp.uint8)
+        total = before * (unit - weight) + after * weight
+        return lax.div(total + side, unit).astype(jnp.uint8) if rounds else total / unit
 
     return along(0, along(1, image))
 

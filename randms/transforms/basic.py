@@ -33,4 +33,4 @@ def basic(*, flip: bool = True, pad: int = 4) -> Transform:
     def describe(draw: Draw) -> str:
         return "{}shift ({}, {})".format("flip, " if draw["flip"] else "", *draw["shift"])
 
-    return Transform(draw, apply, describe)
+    return Transform(draw, apply, describe, move=apply)

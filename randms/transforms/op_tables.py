@@ -10,6 +10,7 @@ from jax import Array, lax
 
 from randms import ops
 from randms.core.augmentation import Draw, Transform
+from randms.core.control import fold, is_vectorized, switch
 from randms.core.options import require
 from randms.core.pixels import Shape
 from randms.core.sampling import below
@@ -56,10 +57,7 @@ def random_ops(
         return {"op": index, "value": lax.select_n(index, *map(jnp.float32, values))}
 
     def apply(draw: Draw, image: Array) -> Array:
-        def step(image: Array, op: Draw) -> tuple[Array, None]:
-            return apply_row(rows, op["op"], op["value"], image), None
-
-        return lax.scan(step, image, draw)[0]
+        return fold(lambda op, x: apply_row(rows, op["op"], op["value"], x), draw, image)
 
     def describe(draw: Draw) -> str:
         drawn = zip(draw["op"], draw["value"], strict=True)
@@ -83,10 +81,11 @@ def apply_row(rows: Sequence[Op], index: Array, value: Array, image: Array) -> A
     # Prepared outside the branches, where XLA cannot fuse a sine into the loop over pixels.
     branches: list[Callable[[], Array]]
     branches = [functools.partial(apply, image, argument(b)) for b, apply in enumerate(shared)]
-    # Never taken. On a CPU, jax 0.12 compiles a loop of these branches into one kernel with no
-    # vector instructions, four times slower, unless the loop holds a library call such as a sort.
-    branches.append(lambda: jnp.full_like(image, jnp.sort(jnp.stack([index, -index]))[0]))
-    return lax.switch(jnp.array(branch_of)[index], branches)
+    if not is_vectorized():
+        # Never taken. On a CPU, jax 0.12 compiles a loop of these branches into one kernel with no
+        # vector instructions, four times slower, unless the loop holds a library call like a sort.
+        branches.append(lambda: jnp.full_like(image, jnp.sort(jnp.stack([index, -index]))[0]))
+    return switch(jnp.array(branch_of)[index], branches)
 
 
 def without(table: Table, exclude: Collection[str]) -> Table:

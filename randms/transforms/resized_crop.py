@@ -57,4 +57,4 @@ def random_resized_crop(
         box = "crop {}×{} at ({}, {})".format(*draw["size"], *draw["corner"])
         return f"{box}, flip" if draw["flip"] else box
 
-    return Transform(draw, apply, describe)
+    return Transform(draw, apply, describe, move=apply)
