@@ -5,13 +5,16 @@ cut into patches, at least 8×8 of them, which are the pieces that move. Neither
 """
 
 import functools
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from randms import sharding
 from randms.core.augmentation import Draw, Mixer, Pair, Scope
+from randms.core.control import is_vectorized, repeat, switch
 from randms.core.method import Method, Network, Prediction, Variables, as_method
 from randms.core.options import require
 from randms.core.pixels import Shape, to_float
@@ -50,7 +53,8 @@ def puzzlemix(
         len(grids) > 0 and all(isinstance(b, int) and 1 <= b <= 32 for b in grids),
         f"grids must be one or more whole numbers from 1 to 32; got {grids}",
     )
-    for name, cost in {"beta": beta, "gamma": gamma, "eta": eta, "transport": transport}.items():
+    weights = {"beta": beta, "gamma": gamma, "eta": eta}
+    for name, cost in {**weights, "transport": transport}.items():
         require(cost is None or cost >= 0, f"{name} must not be negative; got {cost}")
 
     def draw(key: Array, shape: Shape) -> Draw:
@@ -58,16 +62,26 @@ def puzzlemix(
         grid = below(jax.random.uniform(grid_key, (), jnp.float32), len(grids))
         return {"lam": symmetric_beta(lam_key, alpha), "grid": grid}
 
-    def solve(cells: int, lam: Array, saliency: Array, images: Array) -> tuple[Array, Array]:
-        """The mask, and the two images with their patches moved."""
-        height, width = images.shape[1:3]
-        cells = min(cells, height, width)
-        patches = cells * max(min(8, height, width) // cells, 1)
-        saliency, colours = _pool(saliency[..., None], patches)[..., 0], _pool(images, patches)
+    def solve(sides: list[int], draw: Draw, images: Array) -> tuple[Array, Array]:
+        """The mask, and the two images with their patches moved.
 
-        costs = mask_costs(lam, saliency, colours, cells, beta=beta, gamma=gamma, eta=eta)
-        mask = jnp.asarray(SHARES)[cheapest_labels(*costs, rounds=rounds(cells))]
-        mask = mask.repeat(patches // cells, 0).repeat(patches // cells, 1)
+        The grid has `draw["cells"]` a side. That is one of `sides`, which have the same patches.
+        """
+        height, width = images.shape[1:3]
+        patches, largest = _patches(sides[0], height, width), max(sides)
+        saliency = _pool(draw["saliency"][..., None], patches)[..., 0]
+        colours = _pool(images, patches)
+
+        def costs(cells: int) -> list[Array]:
+            """Filled up to the largest grid with cells and borders that cost nothing."""
+            found = mask_costs(draw["lam"], saliency, colours, cells, **weights)
+            return [jnp.pad(x, [(0, 0)] * (x.ndim - 2) + [(0, largest - cells)] * 2) for x in found]
+
+        which = jnp.argmax(jnp.array(sides) == draw["cells"])
+        problem = switch(which, [functools.partial(costs, side) for side in sides])
+        chosen = cheapest_labels(*problem, rounds=rounds(largest), stop=rounds(draw["cells"]))
+        cell_of = jnp.arange(patches) * draw["cells"] // patches
+        mask = jnp.asarray(SHARES)[chosen[cell_of][:, cell_of]]
         if transport is not None:
             plan = functools.partial(assign_patches, cost=transport)
             sources = jax.vmap(plan)(_normalised(saliency), jnp.stack([mask < 1, mask > 0]))
@@ -75,11 +89,20 @@ def puzzlemix(
         return mask[_cut(height, patches)][:, _cut(width, patches)], images
 
     def apply(draw: Draw, pair: Pair) -> Pair:
-        branches = [functools.partial(solve, cells) for cells in grids]
-        images = jnp.stack([example.image for example in pair])
-        mask, images = lax.switch(draw["grid"], branches, draw["lam"], draw["saliency"], images)
+        height, width, _ = pair.own.image.shape
+        sides = [min(cells, height, width) for cells in grids]
+        # An accelerator runs every branch, so there the grids with the same patches share one.
+        kinds = [_patches(side, height, width) if is_vectorized() else side for side in sides]
+        groups = {
+            kind: [s for s, k in zip(sides, kinds, strict=True) if k == kind] for kind in kinds
+        }
+        branch = jnp.array([list(groups).index(kind) for kind in kinds])[draw["grid"]]
+
+        draw = draw | {"cells": jnp.array(sides)[draw["grid"]]}
+        branches = [functools.partial(solve, group) for group in groups.values()]
+        mask, images = switch(branch, branches, draw, jnp.stack([x.image for x in pair]))
         moved = (example._replace(image=x) for example, x in zip(pair, images, strict=True))
-        return blend(Pair(*moved), mask)
+        return blend(Pair(*moved), mask, check=False)
 
     def describe(draw: Draw) -> str:
         return f"puzzlemix lam={draw['lam']:.3g} grid={grids[draw['grid']]}"
@@ -105,7 +128,7 @@ def gradient_saliency(network: Network, images: Array, labels: Array) -> Array:
     return jnp.sqrt(jnp.square(lax.stop_gradient(gradient)).mean(-1))
 
 
-def rounds(cells: int) -> int:
+def rounds(cells: Any) -> Any:
     """The solver's budget for a grid of this side."""
     return 8 + 4 * cells
 
@@ -162,17 +185,30 @@ def assign_patches(saliency: Array, visible: Array, cost: float) -> Array:
     gains, shortlist = lax.top_k(saliency.reshape(-1, 1) * visible.reshape(1, -1) - travel, n)
     nobody = jnp.full(n * n, n * n)
 
+    def winners(wanted: Array, bid: Array) -> Array:
+        """For each place, the first of its highest bidders."""
+        if is_vectorized():  # An accelerator is slow to scatter.
+            bids = jnp.where(wanted[None, :] == places[:, None], bid[None, :], -jnp.inf)
+            unsold = jnp.full((n * n, 1), jnp.finfo(bid.dtype).min)
+            return jnp.hstack([bids, unsold]).argmax(1)
+        highest = jnp.full(n * n, -jnp.inf).at[wanted].max(bid)
+        return nobody.at[wanted].min(jnp.where(bid == highest[wanted], places, nobody))
+
     def auction(_: int, state: tuple[Array, Array]) -> tuple[Array, Array]:
         gains = state[0]
-        choice, bid = gains.argmax(1), gains.max(1)
+        choice = gains.argmax(1)
         wanted = shortlist[places, choice]
-        highest = jnp.full(n * n, -jnp.inf).at[wanted].max(bid)
-        winner = nobody.at[wanted].min(jnp.where(bid == highest[wanted], places, nobody))
+        winner = winners(wanted, gains.max(1))
         outbid = winner[wanted] != places
         return gains - outbid[:, None] * jax.nn.one_hot(choice, n), winner
 
-    _, winner = lax.fori_loop(0, n, auction, (gains, nobody))
+    _, winner = repeat(auction, n, sharding.vary_alike((gains, nobody)))
     return jnp.where(winner == nobody, places, winner).reshape(n, n)
+
+
+def _patches(cells: int, height: int, width: int) -> int:
+    """The patches a side for a grid of so many cells."""
+    return cells * max(min(8, height, width) // cells, 1)
 
 
 def _move_patches(image: Array, sources: Array) -> Array:
