@@ -7,28 +7,27 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from randms.train_lib import data, parallel
+from randms.train_lib import data
 from randms.train_lib.config import resolve
-from randms.train_lib.training import loop
-from randms.train_lib.training.feed import Feed
-from randms.train_lib.training.progress import Progress
+from randms.train_lib.training.loop import Stepper, Tally
 from randms.train_lib.training.trainer import trainer_for
+
+
+def stepper_for(config: dict[str, Any]) -> Stepper:
+    settings = resolve(config)
+    dataset = data.load(**settings.data)
+    trainer = trainer_for(settings, dataset.preprocessing, dataset.class_names)
+    return Stepper(trainer, settings, dataset.train)
 
 
 def training(config: dict[str, Any]) -> Callable[[int], None]:
     """A function that takes so many more steps through the product's own loop, and waits."""
-    settings = resolve(config)
-    dataset = data.load(**settings.data)
-    trainer = trainer_for(settings, dataset.preprocessing, len(dataset.class_names))
-    key, feed = parallel.seed_key(settings.seed), Feed(dataset.train, settings)
-    progress = Progress(0, settings.train.steps)
-    runner = loop.Loop(trainer, settings.train, key, feed, None, None, None, progress)
-    state, tally = parallel.replicate(trainer.init(key, trainer.pretrained())), loop.Tally()
-    batches = feed.batches(0)
+    stepper = stepper_for(config)
+    state, tally = stepper.start(), Tally()
 
     def take(steps: int) -> None:
         nonlocal state
-        state, _ = runner.advance(state, tally, tally.step + steps, batches, lambda: 0)
+        state, _ = stepper.advance(state, tally, tally.step + steps)
 
     return take
 
