@@ -33,12 +33,12 @@ def write_photos(folder: Path, count: int) -> None:
         Image.fromarray(mosaic).resize((320, 240), Image.Resampling.NEAREST).save(path)
 
 
-def measure(folder: Path) -> tuple[float, float]:
-    """The seconds and megabytes that loading and fingerprinting take."""
+def measure(folder: Path) -> tuple[float, float, float]:
+    """The seconds, CPU seconds and megabytes that loading and fingerprinting take."""
     with private_megabytes() as readings:
-        start = time.perf_counter()
+        start, cpu = time.perf_counter(), time.process_time()
         data.fingerprint(data.load(str(folder)))
-        return time.perf_counter() - start, max(readings) - readings[0]
+        return time.perf_counter() - start, time.process_time() - cpu, max(readings) - readings[0]
 
 
 def main() -> None:

@@ -4,7 +4,7 @@ from randms.train_lib.data.dataset import Dataset, Preprocessing, Split
 from randms.train_lib.data.identity import identify, recognise
 from randms.train_lib.data.loading import load, load_for_scoring
 from randms.train_lib.data.preparing import Picture, prepare_batches, steps
-from randms.train_lib.data.readers.class_folders import find_pictures
+from randms.train_lib.data.readers.files import find_pictures
 from randms.train_lib.data.sources import is_named
 from randms.train_lib.data.summaries import fingerprint
 

@@ -1,9 +1,15 @@
 """What a source's classes and images must satisfy before they are split."""
 
+import logging
+
 import numpy as np
 
 from randms.train_lib.data.dataset import Source
 from randms.train_lib.errors import UsageError
+
+logger = logging.getLogger(__name__)
+
+_MAX_NAMED = 20
 
 
 def check_classes(given: Source, source: str) -> None:
@@ -20,3 +26,20 @@ def check_classes(given: Source, source: str) -> None:
     if len(trained) < 2:
         only = given.class_names[trained[0]]
         raise UsageError(f"{source} has the one class {only!r}, and a classifier needs two.")
+
+
+def name_conflicts(source: Source) -> None:
+    """Warns of each picture that is filed under two classes, itself or as a copy."""
+    groups, labels, names = (
+        np.concatenate([getattr(split, field) for split in source.splits.values()])
+        for field in ("groups", "labels", "names")
+    )
+    (group, _), firsts = np.unique([groups, labels], axis=1, return_index=True)
+    torn = np.flatnonzero(np.bincount(group) > 1)
+    lines = [
+        " and ".join(f"{names[i]} ({source.class_names[labels[i]]})" for i in firsts[group == one])
+        for one in torn[:_MAX_NAMED]
+    ]
+    if lines:
+        count = "One picture is" if len(torn) == 1 else f"{len(torn)} pictures are each"
+        logger.warning("\n  ".join([f"{count} under two classes. Keep it in one:", *lines]))

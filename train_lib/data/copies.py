@@ -1,86 +1,115 @@
-"""Finds the images that are copies of one another: identical, or saved again or resized."""
+"""Finds the images that are copies of one another: saved again, turned, brightened or stretched.
 
-from collections.abc import Sequence
+The search goes in rounds. Each deals the images into small piles of similar ones, where every image
+proposes the nearest that it has not yet tried or joined, and `thumbnails.compare` decides.
+"""
+
+import itertools
+from collections.abc import Iterator
 
 import numpy as np
-from scipy import sparse, spatial
 
-from randms.train_lib.data.dataset import CHUNK_BYTES, Split
+from randms.train_lib.data import thumbnails
 
-# Two images are near copies if their 16×16 grey thumbnails differ, in levels of 255, by no more
-# than this at any point, and in root mean square by no more than this share of their contrast.
-MAX_DIFFERENCE = 16
-MAX_RELATIVE_DIFFERENCE = 0.12
-# More different images than this are look-alikes, as from a fixed camera, and not copies.
+PILE = 256
+MIN_ROUNDS, MAX_ROUNDS = 6, 16  # Between the two, the search goes on while it finds any.
+MIN_SKETCH_CORRELATION = 0.88
+# More look-alikes than this in a class may be frames from a fixed camera.
 MAX_VERSIONS = 8
-# Among look-alikes an exhaustive search is nearly quadratic, so past this many it is cut short.
-MAX_EXHAUSTIVE = 100_000
+
+_SKETCH_SIDE = 8
+_AT_ONCE = 128
 
 
-def group_copies(splits: Sequence[Split]) -> list[np.ndarray]:
-    """For each split, a number an image, which an image shares with its copies alone."""
-    sketches = [_sketch(chunk) for split in splits for chunk in split.chunks()]
-    digests = np.concatenate([split.digests for split in splits])
+def group_copies(small: np.ndarray, digests: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """From each image's thumbnail, a number that it shares with its copies alone."""
     _, distinct, versions = np.unique(digests, return_index=True, return_inverse=True)
-
-    # Coarse sketches propose the pairs, so that few thumbnails need to be compared.
-    pairs = _neighbours(np.concatenate(sketches)[distinct])
-    size = max(1, CHUNK_BYTES // splits[0].pixels[0].size)
-    alike = np.zeros(len(pairs), bool)
-    for start in range(0, len(pairs), size):
-        left, right = distinct[pairs[start : start + size]].T
-        alike[start : start + size] = _alike(_read(splits, left), _read(splits, right))
-
-    links = sparse.coo_array((alike[alike], tuple(pairs[alike].T)), shape=(len(distinct),) * 2)
-    count, groups = sparse.csgraph.connected_components(links, directed=False)
-    crowded = np.bincount(groups)[groups] > MAX_VERSIONS
-    groups = np.where(crowded, count + np.arange(len(groups)), groups)
-    return np.split(groups[versions], np.cumsum([len(split) for split in splits])[:-1])
+    groups, turned = _search(small, distinct)
+    frames = _are_frames(groups, labels[distinct]) & ~np.isin(groups, groups[turned])
+    return np.where(frames, len(groups) + np.arange(len(groups)), groups)[versions]
 
 
-def _shrink(images: np.ndarray, side: int) -> np.ndarray:
-    """The means of at most side × side blocks."""
-    areas = np.ones(())
-    for axis in (1, 2):
-        edges = np.unique(np.linspace(0, images.shape[axis], side + 1).astype(int))
-        images = np.add.reduceat(images, edges[:-1], axis, np.float32)
-        areas = np.multiply.outer(areas, np.diff(edges))
-    return images / areas[..., None].astype(np.float32)
+def join(groups: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """`groups`, with those of each pair of positions made one."""
+    if not len(first):
+        return groups
+    from scipy import sparse  # Slow to import.
+
+    ends = groups[first], groups[second]
+    links = sparse.coo_array((np.ones(len(first), bool), ends), shape=(groups.max() + 1,) * 2)
+    return sparse.csgraph.connected_components(links, directed=False)[1][groups]
 
 
-def _grey(images: np.ndarray) -> np.ndarray:
-    """Flat luma, which is the part of a picture that JPEG keeps best."""
-    weights = [0.299, 0.587, 0.114] if images.shape[-1] == 3 else [1.0]
-    return (images @ np.array(weights, np.float32)).reshape(len(images), -1)
+def _search(small: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's group, and whether it was found as a turned or mirrored copy."""
+    sketches = np.concatenate([thumbnails.sketch(small[r], _SKETCH_SIDE) for r in _batches(rows)])
+    spectra = _spectra(sketches)
+    groups, turned = np.arange(len(rows)), np.zeros(len(rows), bool)
+    tried = np.repeat(groups[:, None], MAX_ROUNDS, axis=1)
+    random = np.random.RandomState(0)
+    for attempt in range(MAX_ROUNDS):
+        for pile in _piles(spectra, random):
+            tried[pile, attempt] = _nearest(pile, sketches, groups, tried[pile, :attempt])
+        first = np.flatnonzero(tried[:, attempt] != np.arange(len(rows)))
+        second = tried[first, attempt]
+        answered = (tried[second, :attempt] == first[:, None]).any(axis=1)
+        mutual = (tried[second, attempt] == first) & (second < first)
+        pairs = np.stack([first, second], axis=1)[~answered & ~mutual]
+        same = np.zeros(len(pairs), bool)
+        for batch in _batches(np.arange(len(pairs))):
+            same[batch], turns = thumbnails.compare(*small[rows[pairs[batch].T]])
+            turned[pairs[batch][same[batch] & turns]] = True
+        groups = join(groups, *pairs[same].T)
+        if attempt + 1 >= MIN_ROUNDS and not same.any():
+            break
+    return groups, turned
 
 
-def _sketch(images: np.ndarray) -> np.ndarray:
-    blocks = _shrink(images, 4)
-    return np.hstack([_grey(blocks), blocks.mean(axis=(1, 2))]).round().astype(np.uint8)
+def _spectra(sketches: np.ndarray) -> np.ndarray:
+    """The sizes of the cosine coefficients, in a form that turning and mirroring do not change."""
+    steps = np.arange(_SKETCH_SIDE, dtype=np.float32)
+    cosines = np.cos(np.pi * steps[:, None] * (steps + 0.5) / _SKETCH_SIDE)
+    sizes = np.abs(cosines @ sketches.reshape(-1, _SKETCH_SIDE, _SKETCH_SIDE) @ cosines.T)
+    ordered = np.where(
+        steps[:, None] < steps, np.minimum(sizes, sizes.mT), np.maximum(sizes, sizes.mT)
+    )
+    return ordered.reshape(len(sketches), -1)
 
 
-def _neighbours(sketches: np.ndarray) -> np.ndarray:
-    """Pairs each sketch with the nearest few that are within 4 levels of it everywhere."""
-    slack = 0 if len(sketches) <= MAX_EXHAUSTIVE else 3  # Still finds those within 1 level.
-    tree = spatial.KDTree(sketches)
-    _, nearest = tree.query(sketches, 4, eps=slack, p=np.inf, distance_upper_bound=4.5)
-    rows, ranks = np.nonzero(nearest < len(sketches))
-    pairs = np.sort(np.stack([rows, nearest[rows, ranks]], axis=1), axis=1)
-    return np.unique(pairs[pairs[:, 0] != pairs[:, 1]], axis=0)
+def _piles(spectra: np.ndarray, random: np.random.RandomState) -> list[np.ndarray]:
+    """Halves the images, along one random direction after another."""
+    piles = [np.arange(len(spectra))]
+    while len(piles[0]) > PILE:
+        heights = spectra @ np.asarray(random.standard_normal(spectra.shape[1]), np.float32)
+        ordered = (pile[np.argsort(heights[pile], kind="stable")] for pile in piles)
+        piles = list(itertools.chain.from_iterable(np.array_split(pile, 2) for pile in ordered))
+    return piles
 
 
-def _alike(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    left, right = _grey(_shrink(left, 16)), _grey(_shrink(right, 16))
-    difference = np.abs(left - right)
-    close = np.sqrt((difference**2).mean(axis=1)) < MAX_RELATIVE_DIFFERENCE * left.std(axis=1)
-    return close & (difference.max(axis=1) <= MAX_DIFFERENCE)
+def _nearest(
+    pile: np.ndarray, sketches: np.ndarray, groups: np.ndarray, tried: np.ndarray
+) -> np.ndarray:
+    """For each image the likeliest copy in its pile, or else itself."""
+    own = sketches[pile]
+    fits = own @ own.T
+    for order in thumbnails.orientations(_SKETCH_SIDE)[1:]:
+        np.maximum(fits, own @ own.take(order, axis=1).T, out=fits)
+    for partners in tried.T:
+        fits[partners[:, None] == pile] = 0
+    fits[groups[pile, None] == groups[pile]] = 0
+    return np.where(fits.max(axis=1) >= MIN_SKETCH_CORRELATION, pile[fits.argmax(axis=1)], pile)
 
 
-def _read(splits: Sequence[Split], positions: np.ndarray) -> np.ndarray:
-    """The images at these positions, counting through all the splits."""
-    images = np.empty((len(positions), *splits[0].pixels.shape[1:]), np.uint8)
-    for split in splits:
-        inside = (positions >= 0) & (positions < len(split))
-        images[inside] = split.images(positions[inside])
-        positions = positions - len(split)
-    return images
+def _are_frames(groups: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Which images are in a crowd of look-alikes that is nearly a whole class, or is in several.
+
+    No one picture is that. They are frames from a fixed camera, with little to tell them apart.
+    """
+    (group, label), counts = np.unique([groups, labels], axis=1, return_counts=True)
+    crowd = counts > MAX_VERSIONS
+    whole = group[crowd & (counts >= 0.9 * np.bincount(labels)[label])]
+    return np.isin(groups, whole) | np.isin(groups, np.flatnonzero(np.bincount(group[crowd]) > 1))
+
+
+def _batches(values: np.ndarray) -> Iterator[np.ndarray]:
+    return (values[start : start + _AT_ONCE] for start in range(0, len(values), _AT_ONCE))

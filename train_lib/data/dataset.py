@@ -2,12 +2,17 @@
 
 import dataclasses
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
+
+from randms.train_lib.data import thumbnails
 
 Index = np.ndarray | slice
 Shape = tuple[int, int, int]  # Height, width, channels.
+Range = tuple[float, float]
 
 CHUNK_BYTES = 2**22
 
@@ -17,9 +22,13 @@ def image_digest(image: np.ndarray) -> int:
     return int.from_bytes(hashlib.sha256(image.tobytes()).digest()[:8])
 
 
-def row_names(array: str, count: int) -> np.ndarray:
+def row_names(array: str, count: int) -> list[str]:
     """The names of images that are rows of an array, and not files."""
-    return np.array([f"{array}[{row}]" for row in range(count)], str)
+    return [f"{array}[{row}]" for row in range(count)]
+
+
+def as_pillow(image: np.ndarray) -> Image.Image:
+    return Image.fromarray(image[..., 0] if image.shape[2:] == (1,) else image)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -27,18 +36,28 @@ class Split:
     """Some rows of an image array, which may be memory-mapped and is read only on demand."""
 
     pixels: np.ndarray  # uint8, NHWC.
+    thumbnails: np.ndarray  # One for each row of `pixels`, by which copies are known.
     rows: np.ndarray  # The rows of `pixels` that belong to this split.
     labels: np.ndarray  # int32, one for each of `rows`, as are the rest.
     names: np.ndarray  # str: the path from the source's root, or a row such as "x_train[12]".
     digests: np.ndarray  # uint64, of the pixels.
     groups: np.ndarray  # A number that an image shares with its copies and its `data.group`.
+    group_names: np.ndarray  # str: what `data.group` gave, or "".
 
     @classmethod
-    def whole(cls, pixels: np.ndarray, labels: np.ndarray, name: str = "x") -> "Split":
-        """Every row of the array called `name`, each in a group of its own."""
-        rows = np.arange(len(pixels))
-        digests = np.fromiter(map(image_digest, pixels), np.uint64, len(rows))
-        return cls(pixels, rows, labels.astype(np.int32), row_names(name, len(rows)), digests, rows)
+    def whole(cls, pixels: np.ndarray, labels: np.ndarray) -> "Split":
+        """Every row of an array, each in a group of its own."""
+        count = len(pixels)
+        return cls(
+            pixels,
+            np.array([thumbnails.thumbnail(as_pillow(image)) for image in pixels]),
+            rows=np.arange(count),
+            labels=labels.astype(np.int32),
+            names=np.array(row_names("x", count), str),
+            digests=np.fromiter(map(image_digest, pixels), np.uint64, count),
+            groups=np.arange(count),
+            group_names=np.full(count, ""),
+        )
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -55,8 +74,16 @@ class Split:
 
     def take(self, index: Index) -> "Split":
         """The split of these examples. No pixel is read."""
-        each = self.rows, self.labels, self.names, self.digests, self.groups
-        return Split(self.pixels, *(values[index] for values in each))
+        each = self.rows, self.labels, self.names, self.digests, self.groups, self.group_names
+        return Split(self.pixels, self.thumbnails, *(values[index] for values in each))
+
+
+class Target(NamedTuple):
+    """What pictures are decoded to: the part of `Preprocessing` that decides their pixels."""
+
+    shape: Shape
+    fit: str = "whole"
+    value_range: Range | None = None
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -65,6 +92,8 @@ class Source:
 
     splits: dict[str, Split]
     class_names: tuple[str, ...]
+    target: Target
+    columns: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)  # A table's.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -76,7 +105,11 @@ class Preprocessing:
     std: tuple[float, ...]
     fit: str = "crop"  # Or "whole".
     # The values that become 0 and 255 in a picture of more than 8 bits. None: its type's range.
-    value_range: tuple[float, float] | None = None
+    value_range: Range | None = None
+
+    @property
+    def target(self) -> Target:
+        return Target(self.shape, self.fit, self.value_range)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -14,14 +14,14 @@ from randms.train_lib.data import sources
 from randms.train_lib.data.checks import check_classes
 from randms.train_lib.data.dataset import Dataset, Preprocessing, Source, Split
 from randms.train_lib.data.decoding import Wanted
-from randms.train_lib.data.readers.listing import class_name
+from randms.train_lib.data.groups import grouped
+from randms.train_lib.data.limits import MAX_IMAGE_SIZE
+from randms.train_lib.data.readers.class_names import class_name
 from randms.train_lib.data.splits import subset, subset_and_validation
 from randms.train_lib.data.summaries import mean_and_std
 from randms.train_lib.errors import UsageError, unknown
 
 logger = logging.getLogger(__name__)
-
-MAX_IMAGE_SIZE = 2048
 
 
 def load(
@@ -52,7 +52,8 @@ def load(
         channels: 1 for grey, 3 for colour. Unset, as the source is.
         mean: What standardisation subtracts, for pixels in [0, 1]. Unset, the subset's own.
         std: What it divides by. Unset, the subset's own.
-        fit: "whole" keeps all of a picture, and "crop" its middle.
+        fit: "whole" stretches all of a picture to that size, and "crop" keeps its middle.
+            Unset, "whole".
         group: A table's column, or a regular expression whose first group is taken from the
             file's name. A group's images stay on one side of any split.
     """
@@ -68,9 +69,11 @@ def load(
     if per_class is None:
         per_class = 25 if source == "fashion_mini" else 0
 
-    given = sources.read(str(source), Wanted(_size(image_size), channels))
+    given = sources.read(str(source), Wanted(_size(image_size), channels, fit or "whole"))
     check_classes(given, source)
-    channels = given.splits["train"].pixels.shape[-1]
+    if group:
+        given = grouped(given, str(group), strict=True)
+    channels = given.target.shape[-1]
     return _divide(
         given,
         per_class,
@@ -106,12 +109,14 @@ def _divide(
     else:
         train = subset(train, names, per_class, subset_seed)
 
-    height, width, channels = train.pixels.shape[1:]
     if mean is None or std is None:
         own_mean, own_std = mean_and_std(train)
         mean, std = own_mean if mean is None else mean, own_std if std is None else std
-    preprocessing = Preprocessing((height, width, channels), mean, std)
-    dataset = Dataset(train, validation, test, names, preprocessing)
+    shape, fit, value_range = given.target
+    scored = {"validation": validation, "test": test}
+    unseen = {name: ~np.isin(split.groups, train.groups) for name, split in scored.items() if split}
+    preprocessing = Preprocessing(shape, mean, std, fit, value_range)
+    dataset = Dataset(train, validation, test, names, preprocessing, unseen)
     _report(dataset)
     return dataset
 
@@ -122,9 +127,11 @@ def load_for_scoring(
     """A source's test split, else validation, else its only one, with that split's name.
 
     Its classes are matched by name with a trained model's `names`, and numbered as those are.
+    A `group` that the source cannot supply is ignored.
     """
-    height, width, channels = preprocessing.shape
-    given = sources.read(str(source), Wanted((height, width), channels))
+    given = sources.read(str(source), preprocessing.target)
+    if group:
+        given = grouped(given, str(group), strict=False)
     chosen = next(name for name in ("test", "validation", "train") if name in given.splits)
     split = given.splits[chosen]
     known = {class_name(name): number for number, name in enumerate(names)}
@@ -169,9 +176,11 @@ def _per_channel(name: str, value: object, channels: int, lowest: float) -> tupl
 
 
 def _report(dataset: Dataset) -> None:
-    """Logs the counts a class, and any images that two splits share."""
+    """Logs the counts a class, and any scored images that training has seen."""
     names, splits = dataset.class_names, dataset.splits
     logger.info("%d classes, in images of %d×%d×%d.", len(names), *dataset.preprocessing.shape)
+    if value_range := dataset.preprocessing.value_range:
+        logger.info("In images of more than 8 bits, %g is black and %g white.", *value_range)
     for name, split in splits.items():
         counts = np.bincount(split.labels, minlength=len(names))
         fewest, most = counts.argmin(), counts.argmax()
@@ -183,10 +192,10 @@ def _report(dataset: Dataset) -> None:
             detail = f"from {counts[fewest]} ({names[fewest]}) to {counts[most]} ({names[most]})"
         logger.info("%s: %d images (%s).", name.capitalize(), len(split), detail)
 
-    groups = {name: split.groups for name, split in splits.items()}
-    for seen, scored in [("train", "validation"), ("train", "test"), ("validation", "test")]:
-        if {seen, scored} <= set(groups) and (n := np.isin(groups[scored], groups[seen]).sum()):
+    for name, unseen in dataset.unseen.items():
+        if not unseen.all():
             logger.warning(
-                f"The {scored} split shares {n} of its {len(groups[scored])} images with the "
-                f"{seen} split, as copies or near copies. That flatters its score."
+                f"The {name} split shares {(~unseen).sum()} of its {len(unseen)} images with the "
+                "train split, as copies or by their group, such as "
+                f"{splits[name].names[~unseen][0]}. Its score leaves them out."
             )

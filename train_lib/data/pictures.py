@@ -1,40 +1,55 @@
 """One picture into uint8 pixels, as a viewer shows it. Training and prediction both come here."""
 
+import contextlib
 import functools
 import io
+from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 import pi_heif
-from PIL import Image, ImageCms, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageOps
 
-from randms.train_lib.data.dataset import Shape
+from randms.train_lib.data import depth, limits, thumbnails, tiff
+from randms.train_lib.data.dataset import Target
 
 pi_heif.register_heif_opener()
 
-MAX_PIXELS = 120_000_000
 BACKGROUND = "white"
-STEPS = (  # What `fit` does, for whoever must do the same without it.
-    "Turn the picture upright by its EXIF tag.",
-    f"Lay transparent pixels on {BACKGROUND}.",
-    "Scale it to cover the shape, bicubic, and keep the middle (Pillow's ImageOps.fit).",
-    "Convert it to 8-bit sRGB, or to grey for one channel.",
-)
 
 # Raster formats alone: Pillow would hand some of the others to outside programs.
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "HEIF", "PPM", "JPEG2000")
 SUFFIXES = {suffix for suffix, name in Image.registered_extensions().items() if name in _FORMATS}
 _KNOWN_FORMATS = [name for name in _FORMATS if name in Image.OPEN]
+_TURNS = {  # By EXIF orientation.
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_THUMBNAIL_DRAFT = 64  # A thumbnail is made from a JPEG's draft of at least this side.
 
 File = Path | IO[bytes]
+Raw = File | Image.Image | np.ndarray
 
 
-class TooLargeError(ValueError):
-    """A picture past `MAX_PIXELS`."""
+class Header(NamedTuple):
+    size: tuple[int, int]  # Height and width, upright.
+    grey: bool
+    deep: bool  # Whether it has `samples`.
 
-    def __init__(self) -> None:
-        super().__init__(f"larger than the limit of {MAX_PIXELS // 10**6} megapixels")
+
+class _Flat(NamedTuple):
+    """A picture in 8 bits without transparency, not yet turned."""
+
+    image: Image.Image
+    orientation: int = 1
+    profile: bytes | None = None
+    box: thumbnails.Box | None = None  # What of a JPEG's draft is the picture.
 
 
 def open_picture(file: File) -> Image.Image:
@@ -42,70 +57,142 @@ def open_picture(file: File) -> Image.Image:
     try:
         image = Image.open(file, formats=_KNOWN_FORMATS)
     except Image.DecompressionBombError:
-        raise TooLargeError from None
-    if image.width * image.height > MAX_PIXELS:
+        raise limits.TooLargeError from None
+    if image.width * image.height > limits.MAX_PIXELS:
         image.close()
-        raise TooLargeError
+        raise limits.TooLargeError
     return image
 
 
-def decode(file: File, shape: Shape) -> np.ndarray:
-    """The pixels of a file, brought to `shape`."""
-    with open_picture(file) as image:
-        side = 2 * max(shape[:2])
-        image.draft(None, (side, side))  # A large JPEG decodes much faster at a fraction of it.
-        return fit(image, shape)
+def header(raw: Raw) -> Header:
+    """What is known of a picture without decoding it."""
+    with _opened(raw) as picture:
+        if isinstance(picture, np.ndarray):
+            return Header(picture.shape[:2], picture.shape[2:] in ((), (1,)), _is_deep(picture))
+        if isinstance(picture, _Tiff):
+            size, bands, alpha, orientation = picture.layout
+            return Header(_upright(size, orientation), bands - alpha == 1, True)
+        # A PNG's own getexif decodes it, and a TIFF's size is upright already.
+        turned = picture.format != "TIFF" and picture.info.keys() & {"exif", "xmp"}
+        exif = Image.Image.getexif(picture) if turned else {}
+        size = _upright(picture.size[::-1], exif.get(ExifTags.Base.Orientation, 1))
+        grey = Image.getmodebase(picture.mode) == "L" and picture.mode not in ("P", "PA")
+        return Header(size, grey, _is_deep(picture))
 
 
-def fit(image: Image.Image | np.ndarray, shape: Shape) -> np.ndarray:
-    """Turns a picture upright, scales it to cover `shape`, and keeps the middle."""
-    if isinstance(image, np.ndarray):
-        if image.shape == shape:
-            return image
-        image = Image.fromarray(image[..., 0] if image.shape[2:] == (1,) else image)
-    height, width, channels = shape
-    profile = image.info.get("icc_profile")
-    image = _flatten(_upright_8_bit(image))
-    image = ImageOps.fit(image, (width, height), Image.Resampling.BICUBIC)
-    if profile and (transform := _to_srgb(profile, image.mode)):
+def samples(raw: Raw) -> depth.Samples:
+    """The stored values of a picture whose header is `deep`."""
+    with _opened(raw) as picture:
+        return _samples(picture)
+
+
+def decode(raw: Raw, target: Target) -> np.ndarray:
+    """A picture's pixels, upright and brought to the target's shape."""
+    with _flat(raw, target, _draft_side(target)) as flat:
+        return _fitted(flat, target)
+
+
+def decode_with_thumbnail(raw: Raw, target: Target) -> tuple[np.ndarray, np.ndarray]:
+    with _flat(raw, target, _draft_side(target)) as flat:
+        pixels = _fitted(flat, target)
+        if flat.box is None or _draft_side(target) >= _THUMBNAIL_DRAFT:
+            return pixels, thumbnails.thumbnail(flat.image, flat.box)
+    with _flat(raw, target, _THUMBNAIL_DRAFT) as flat:
+        return pixels, thumbnails.thumbnail(flat.image, flat.box)
+
+
+class _Tiff(NamedTuple):
+    file: IO[bytes]
+    layout: tiff.Layout
+
+
+_Opened = Image.Image | np.ndarray | _Tiff
+
+
+@contextlib.contextmanager
+def _opened(raw: Raw, *, pillow_alone: bool = False) -> Iterator[_Opened]:
+    if isinstance(raw, Image.Image | np.ndarray):
+        yield raw
+        return
+    with raw.open("rb") if isinstance(raw, Path) else contextlib.nullcontext(raw) as file:
+        if not pillow_alone and tiff.is_tiff(file) and (layout := tiff.layout(file)):
+            yield _Tiff(file, layout)
+        else:
+            with open_picture(file) as image:
+                yield image
+
+
+@contextlib.contextmanager
+def _flat(raw: Raw, target: Target, draft_side: int) -> Iterator[_Flat]:
+    # A model of this preprocessing was trained on what Pillow shows, and must be given the same.
+    pillow_alone = target.fit == "crop" and target.value_range is None
+    with _opened(raw, pillow_alone=pillow_alone) as picture:
+        if not isinstance(picture, Image.Image):
+            image = depth.to_8_bit(_samples(picture), target.value_range)
+            turn = picture.layout.orientation if isinstance(picture, _Tiff) else 1
+            yield _Flat(_on_background(image), turn)
+            return
+        # A large JPEG decodes much faster at a fraction of its size.
+        draft = picture.draft(None, (draft_side, draft_side)) if picture is not raw else None
+        if picture.mode[0] in "IF" or (depth.is_deep(picture) and not pillow_alone):
+            image = depth.to_8_bit(_samples(picture), target.value_range)
+        else:
+            image = _with_8_bit_key(picture)
+        picture.load()  # Pillow turns a TIFF here, and drops its tag.
+        orientation = picture.getexif().get(ExifTags.Base.Orientation, 1)
+        box = draft[1] if draft else None
+        yield _Flat(_on_background(image), orientation, picture.info.get("icc_profile"), box)
+
+
+def _fitted(flat: _Flat, target: Target) -> np.ndarray:
+    height, width, channels = target.shape
+    image = flat.image
+    if flat.orientation in _TURNS:
+        image = image.transpose(_TURNS[flat.orientation])
+    resize = ImageOps.fit if target.fit == "crop" else Image.Image.resize
+    image = resize(image, (width, height), Image.Resampling.BICUBIC)
+    if flat.profile and (transform := _to_srgb(flat.profile, image.mode)):
         image = transform.apply(image)
-    return np.asarray(image.convert("L" if channels == 1 else "RGB")).reshape(shape)
+    return np.asarray(image.convert("L" if channels == 1 else "RGB")).reshape(target.shape)
 
 
-def is_grey(image: Image.Image) -> bool:
-    """Whether the header promises a picture without colour."""
-    return Image.getmodebase(image.mode) == "L" and image.mode not in ("P", "PA")
+def _draft_side(target: Target) -> int:
+    return 2 * max(target.shape[:2])
 
 
-def _upright_8_bit(image: Image.Image) -> Image.Image:
+def _upright(size: tuple[int, int], orientation: int) -> tuple[int, int]:
+    return size[::-1] if orientation in (5, 6, 7, 8) else size
+
+
+def _is_deep(picture: Image.Image | np.ndarray) -> bool:
+    return picture.dtype != np.uint8 if isinstance(picture, np.ndarray) else depth.is_deep(picture)
+
+
+def _samples(picture: _Opened) -> depth.Samples:
+    if isinstance(picture, _Tiff):
+        return tiff.read(*picture)
+    if isinstance(picture, np.ndarray):
+        return depth.Samples(np.atleast_3d(picture), depth.white_of(picture.dtype), ordinary=False)
+    return depth.samples_of(picture)
+
+
+def _with_8_bit_key(image: Image.Image) -> Image.Image:
+    """Pillow brings some PNGs' pixels to 8 bits, but not the colour that stands for transparent."""
     tiles = getattr(image, "tile", None)  # Gone once the pixels are loaded.
-    stored_as = tiles[0].args if tiles and image.format == "PNG" else None
-    bits = getattr(image, "tag_v2", {}).get(258, (16,))[0]  # A TIFF's BitsPerSample.
-    image = ImageOps.exif_transpose(image)
     key = image.info.get("transparency")
-
-    # Pillow brings these PNGs' pixels to 8 bits, but not the colour that stands for transparent.
-    if key is not None and stored_as in ("L;2", "L;4"):
+    stored_as = tiles[0].args if tiles and image.format == "PNG" and key is not None else None
+    if stored_as not in ("L;2", "L;4", "RGB;16B"):
+        return image
+    image = image.copy()
+    if isinstance(key, int):
         levels = 2 ** int(str(stored_as)[-1]) - 1
         image.info["transparency"] = key * 255 // levels if key <= levels else key
-    elif key is not None and stored_as == "RGB;16B":
-        image.info["transparency"] = tuple(value >> 8 for value in key)
-
-    if image.mode[0] not in "IF":
-        return image
-    if image.mode == "I" and bits == 32:
-        raise ValueError("32-bit integers have no agreed white; save it with 8 or 16 bits")
-    values = np.asarray(image)  # Pillow would clip these at 255, where they need scaling.
-    white = 1 if image.mode == "F" else 4095 if bits == 12 else 65535
-    if not 0 <= values.min() <= values.max() <= white:
-        raise ValueError(f"its values lie outside 0 to {white}; save it with 8 or 16 bits")
-    grey = Image.fromarray(np.rint(values * np.float32(255 / white)).astype(np.uint8))
-    if key is not None:
-        grey.putalpha(Image.fromarray(values != key))
-    return grey
+    else:
+        image.info["transparency"] = tuple(value >> 8 for value in key or ())
+    return image
 
 
-def _flatten(image: Image.Image) -> Image.Image:
+def _on_background(image: Image.Image) -> Image.Image:
     if image.has_transparency_data:
         background = Image.new("RGBA", image.size, BACKGROUND)
         return Image.alpha_composite(background, image.convert("RGBA")).convert("RGB")

@@ -1,32 +1,36 @@
-"""Finds the reader for a `data.source`, and reads each source once."""
+"""Finds the reader for a `data.source`, and decodes each source once."""
 
 import dataclasses
 import difflib
 import functools
+import logging
 import re
 from collections.abc import Callable
 from pathlib import Path
+from typing import cast
 
 from randms.train_lib.cache import cache_dir, stamp
-from randms.train_lib.data import pictures
-from randms.train_lib.data.copies import group_copies
-from randms.train_lib.data.dataset import Source
+from randms.train_lib.data.checks import name_conflicts
+from randms.train_lib.data.dataset import Source, Target
 from randms.train_lib.data.decoding import Wanted
-from randms.train_lib.data.readers import papers
-from randms.train_lib.data.readers.class_folders import list_folder, walk
-from randms.train_lib.data.readers.listing import read_examples, stamps
-from randms.train_lib.data.readers.npz import read_npz
-from randms.train_lib.data.readers.table import list_table
+from randms.train_lib.data.readers import papers, table
+from randms.train_lib.data.readers.class_folders import list_folder
+from randms.train_lib.data.readers.files import stamps, walk
+from randms.train_lib.data.readers.listing import Listing
+from randms.train_lib.data.readers.npz import list_npz
 from randms.train_lib.data.readers.tiny_imagenet import is_tiny_imagenet, list_tiny_imagenet
-from randms.train_lib.data.store import Stream, stored
-from randms.train_lib.data.summaries import digest
+from randms.train_lib.data.store import stored
 from randms.train_lib.errors import UsageError
+
+logger = logging.getLogger(__name__)
 
 NAMES = ("fashion_mini", *papers.ARCHIVES)
 
 _KINDS = f"{', '.join(NAMES)}, another TFDS name, a folder of class folders, a .csv or an .npz"
 _TFDS_NAME = re.compile(r"([a-z][a-z0-9_]*)(/[\w.-]+)?(:[\d.*]+)?")
 _ARCHIVE_SUFFIXES = (".gz", ".tgz", ".tar", ".zip")
+
+Decoder = Callable[[Wanted | Target], Source]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,12 +39,12 @@ class _Found:
 
     origin: str
     version: object
-    read: Callable[[Wanted], Source] = dataclasses.field(compare=False)
+    decode: Decoder = dataclasses.field(compare=False)
 
 
-def read(source: str, wanted: Wanted) -> Source:
-    """The source's splits, in the shape that is wanted. The same object, until a file changes."""
-    return _read(_find(source), wanted, cache_dir())
+def read(source: str, wanted: Wanted | Target) -> Source:
+    """The source's splits, decoded as wanted. The same object, until a file changes."""
+    return _read(_find(source), wanted, is_named(source), cache_dir())
 
 
 def is_named(source: str) -> bool:
@@ -52,44 +56,94 @@ def is_named(source: str) -> bool:
 
 
 @functools.lru_cache(maxsize=8)
-def _read(found: _Found, wanted: Wanted, _cache: Path) -> Source:
-    source = found.read(wanted)
-    groups = group_copies(list(source.splits.values()))
+def _read(found: _Found, wanted: Wanted | Target, named: bool, _cache: Path) -> Source:
+    source = found.decode(wanted)
+    if not named:
+        name_conflicts(source)
+        return source
+    # A published split is scored whole, so that its scores compare with everyone else's.
+    free = max(int(split.groups.max()) for split in source.splits.values()) + 1
     splits = {
-        name: dataclasses.replace(split, groups=numbers)
-        for (name, split), numbers in zip(source.splits.items(), groups, strict=True)
+        name: s if name == "train" else dataclasses.replace(s, groups=free + s.rows)
+        for name, s in source.splits.items()
     }
-    return Source(splits, source.class_names)
+    return dataclasses.replace(source, splits=splits)
 
 
 def _find(source: str) -> _Found:
-    def arrays(origin: str, version: object, read: Callable[[], Source]) -> _Found:
-        return _Found(origin, version, lambda wanted: _reshaped(origin, read(), wanted))
-
     if source == "fashion_mini":
-        return arrays(source, None, lambda: read_npz(Path(__file__).with_name("fashion_mini.npz")))
+        return _npz(Path(__file__).with_name("fashion_mini.npz"))
     if source in papers.ARCHIVES:
-        return arrays(source, papers.ARCHIVES[source], lambda: papers.read_named(source))
+        version = papers.ARCHIVES[source].sha256
+        return _archive(source, version, functools.partial(papers.list_named, source))
 
     path = Path(source).expanduser().absolute()
     if not source or not path.exists():
-        return _Found(source, None, functools.partial(_read_tfds, source))
+        return _tfds(source)
     if path.is_dir():
-        root = path.resolve()
-        listed = list_tiny_imagenet if is_tiny_imagenet(root) else list_folder
-        return _Found(str(root), stamps(walk(root)), lambda w: read_examples(root, listed(root), w))
+        return _folder(path.resolve())
     if path.suffix.lower() in (".csv", ".tsv", ".txt"):
-        examples = list_table(path)
-        version = stamps([path, *(example.path for example in examples)])
-        return _Found(str(path), version, functools.partial(read_examples, path, examples))
+        listing = table.list_table(path)
+        return _files(path, stamps([path, *_paths(listing)]), lambda: listing)
     if path.suffix.lower() == ".npz":
-        return arrays(str(path), stamp(path), lambda: read_npz(path))
+        return _npz(path)
     if path.suffix.lower() in _ARCHIVE_SUFFIXES:
-        return arrays(str(path), stamp(path), lambda: papers.read_archive(path))
+        return _archive(str(path), stamp(path), functools.partial(papers.list_archive, path))
     raise UsageError(f"{source} is not a kind of data source. Give {_KINDS}.")
 
 
-def _read_tfds(source: str, wanted: Wanted) -> Source:
+def _folder(root: Path) -> _Found:
+    paths = walk(root)
+
+    def listed() -> Listing:
+        if is_tiny_imagenet(root):
+            return list_tiny_imagenet(root)
+        return (
+            table.list_roboflow(root) if table.roboflow_tables(root) else list_folder(root, paths)
+        )
+
+    return _files(root, stamps(paths), listed)
+
+
+def _files(origin: Path, version: str, listed: Callable[[], Listing]) -> _Found:
+    """Image files. The cache holds them for as long as they and their labels stay the same."""
+
+    def decode(wanted: Wanted | Target) -> Source:
+        listing = listed()
+        for note in listing.notes:
+            logger.warning(note)
+        labels = {split: values.tolist() for split, values in listing.labels.items()}
+        content = stamps(_paths(listing)), labels, listing.class_names
+        source = stored(str(origin), content, wanted, lambda _: listing)
+        return dataclasses.replace(source, columns=listing.columns)
+
+    return _Found(str(origin), version, decode)
+
+
+def _paths(listing: Listing) -> list[Path]:
+    return cast(list[Path], listing.images())
+
+
+def _npz(path: Path) -> _Found:
+    version, listed = stamp(path), functools.partial(list_npz, path)
+    return _Found(str(path), version, lambda wanted: stored(str(path), version, wanted, listed))
+
+
+def _archive(origin: str, version: object, listed: Callable[[Path], Listing]) -> _Found:
+    """It is unpacked once, and any other shape is made from that."""
+
+    def decode(wanted: Wanted | Target) -> Source:
+        native = stored(origin, version, Wanted(channels=3), listed)
+        shape = native.target.shape
+        if shape == (wanted.shape if isinstance(wanted, Target) else wanted.or_else(*shape)):
+            return dataclasses.replace(native, target=Target(shape, wanted.fit))
+        listing = Listing.of_splits(native.splits, native.class_names)
+        return stored(origin, version, wanted, lambda _: listing)
+
+    return _Found(origin, version, decode)
+
+
+def _tfds(source: str) -> _Found:
     """Also the place where a source that is nothing at all is refused."""
 
     def refusal(known: list[str]) -> UsageError:
@@ -101,26 +155,11 @@ def _read_tfds(source: str, wanted: Wanted) -> Source:
     if not (match := _TFDS_NAME.fullmatch(source)):
         raise refusal([])
 
-    def prepare(_: Path) -> Stream:
+    def listed(_: Path) -> Listing:
         from randms.train_lib.data.readers import tfds  # Slow to import.
 
         if match[1] not in tfds.names():
             raise refusal(tfds.names())
-        return tfds.read(source, wanted)
+        return tfds.list_tfds(source)
 
-    return stored(("tfds", source, wanted), None, prepare)
-
-
-def _reshaped(origin: str, source: Source, wanted: Wanted) -> Source:
-    """A source of arrays, with all its splits in one shape. Unless one is wanted, the first's."""
-    splits = source.splits
-    height, width, channels = next(iter(splits.values())).pixels.shape[1:]
-    shape = wanted.or_else(height, width, min(channels, 3))
-    if all(split.pixels.shape[1:] == shape for split in splits.values()):
-        return source
-    images = (pictures.fit(x, shape) for s in splits.values() for xs in s.chunks() for x in xs)
-    labels = {name: split.labels for name, split in splits.items()}
-    version = source.class_names, {name: digest(split) for name, split in splits.items()}
-    names = [name for split in splits.values() for name in split.names.tolist()]
-    stream = Stream(images, labels, source.class_names, shape, names)
-    return stored((origin, shape), version, lambda _: stream)
+    return _Found(source, None, lambda wanted: stored(f"tfds:{source}", None, wanted, listed))

@@ -5,6 +5,7 @@ in larger, and hold-outs from its back, so that they do not depend on the subset
 """
 
 import logging
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -27,10 +28,10 @@ def subset(split: Split, names: Sequence[str], per_class: int, seed: int) -> Spl
 def subset_and_validation(
     split: Split, names: Sequence[str], per_class: int, seed: int, held_per_class: int | None
 ) -> tuple[Split, Split]:
-    """A subset to train on, and validation images of which it holds no copy.
+    """A subset to train on, and validation images with which it shares no group.
 
     Those are `held_per_class` of each class; or else all that the subset leaves spare, if every
-    class has some; or else a fifth of the subset.
+    class has some; or else a fifth of the subset's groups.
     """
     classes = _shuffled(split, names, seed)
     groups = split.groups
@@ -43,23 +44,21 @@ def subset_and_validation(
             logger.info("A class has no images to spare: validating on a fifth of the subset.")
         classes, per_class = chosen, 0
 
-    # A picture filed under two classes has no one side to go to, so it stays in training.
-    pairs = np.unique(np.stack([groups, split.labels]), axis=1)
-    movable = np.bincount(pairs[0])[groups] == 1
-    held = {}
     for name, members in classes.items():
-        wanted = held_per_class or max(1, round(HELD_OUT_SHARE * len(members)))
         if held_per_class and held_per_class >= len(members):
             raise UsageError(
                 f"data.validation_per_class is {held_per_class}, which leaves nothing to train on: "
                 f"class {name!r} has {len(members)} images."
             )
-        held[name] = _last_groups(members[movable[members]], groups, wanted)
+    is_held = np.isin(groups, list(_held_groups(split, classes, held_per_class)))
+    held = {name: members[is_held[members]] for name, members in classes.items()}
     if lacking := [name for name, members in held.items() if not len(members)]:
         if len(lacking) == len(held):
-            raise UsageError("No class has two different images, so none is left to validate on.")
+            raise UsageError(
+                "No class has two different images or groups, so none is left to validate on."
+            )
         logger.warning("Too few different images to validate on: %s.", ", ".join(lacking))
-    rest = {name: members[~np.isin(members, held[name])] for name, members in classes.items()}
+    rest = {name: members[~is_held[members]] for name, members in classes.items()}
     chosen = _first(rest, per_class, " beside those held out")
     return _take(split, chosen.values()), _take(split, held.values())
 
@@ -81,17 +80,39 @@ def _first(classes: Classes, count: int, where: str = "") -> Classes:
     return {name: members[: count or None] for name, members in classes.items()}
 
 
-def _last_groups(members: np.ndarray, groups: np.ndarray, wanted: int) -> np.ndarray:
-    """Whole groups of copies from the back, never all: those that fit in `wanted`, or else one."""
-    by_group: dict[int, list[int]] = {}
-    for member in members[::-1]:
-        by_group.setdefault(groups[member], []).append(member)
-    candidates = list(by_group.values())[:-1]
-    held: list[int] = []
-    for copies in candidates:
-        if len(held) + len(copies) <= wanted:
-            held += copies
-    return np.array(held or min(candidates, key=len, default=[]), int)
+def _held_groups(split: Split, classes: Classes, images: int | None) -> set[int]:
+    """A fifth of each class's groups, or enough for so many `images`, and never a class's last."""
+    # A picture filed under two classes has no right answer, so it stays in training.
+    _, pictures = np.unique(split.digests, return_inverse=True)
+    filings = np.bincount(np.unique([pictures, split.labels], axis=1)[0])
+    torn = set(split.groups[filings[pictures] > 1].tolist())
+
+    queues, sizes, homes = {}, {}, defaultdict(list)
+    for name, members in classes.items():
+        # One fixed image stands for each group, so that a large group is no likelier than a small.
+        ordered = np.sort(members)
+        groups, firsts, counts = np.unique(
+            split.groups[ordered], return_index=True, return_counts=True
+        )
+        queues[name] = split.groups[members[np.isin(members, ordered[firsts])]][::-1].tolist()
+        sizes[name] = dict(zip(groups.tolist(), counts.tolist(), strict=True))
+        for group in queues[name]:
+            homes[group].append(name)
+
+    held: set[int] = set()
+    left = {name: len(queue) for name, queue in queues.items()}
+    # A group may be in several classes, so those with the fewest choose first.
+    for name, queue in sorted(queues.items(), key=lambda item: len(item[1])):
+        worth = sizes[name] if images else dict.fromkeys(queue, 1)
+        wanted = images or max(1, round(HELD_OUT_SHARE * len(queue)))
+        wanted -= sum(worth[group] for group in queue if group in held)
+        for group in queue:
+            free = group not in held and group not in torn
+            if wanted > 0 and free and all(left[home] > 1 for home in homes[group]):
+                held.add(group)
+                wanted -= worth[group]
+                left.update({home: left[home] - 1 for home in homes[group]})
+    return held
 
 
 def _take(split: Split, positions: Iterable[np.ndarray]) -> Split:

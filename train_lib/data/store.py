@@ -1,65 +1,85 @@
-"""Keeps a source's decoded pixels in the cache, from where they are memory-mapped."""
+"""Keeps a decoded source in the cache, from where its pixels are memory-mapped."""
 
-import dataclasses
 import json
+import logging
 import tempfile
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
 from randms.train_lib.cache import cached
-from randms.train_lib.data.dataset import Shape, Source, Split, image_digest
+from randms.train_lib.data import decoding, limits, thumbnails
+from randms.train_lib.data.copies import group_copies
+from randms.train_lib.data.dataset import Shape, Source, Split, Target, image_digest
+from randms.train_lib.data.readers.listing import Listing
 
-FORMAT = 2  # Raise it when the layout here, or the pixels that a file decodes to, change.
+logger = logging.getLogger(__name__)
 
-
-@dataclasses.dataclass(frozen=True)
-class Stream:
-    """A source on its way into the cache."""
-
-    images: Iterable[np.ndarray]  # Split after split, in the order of `labels`.
-    labels: Mapping[str, Sequence[int] | np.ndarray]
-    class_names: Sequence[str]
-    shape: Shape
-    names: Sequence[str]  # One for each of `images`.
+FORMAT = 3  # Raise it when the layout here, a file's pixels or the search for copies change.
 
 
-def stored(subject: object, version: object, read: Callable[[Path], Stream]) -> Source:
-    """What `read` gave for this version of this subject. It is called if the cache lacks that.
+def stored(
+    origin: str, version: object, wanted: decoding.Wanted | Target, read: Callable[[Path], Listing]
+) -> Source:
+    """This version of a source, decoded as wanted. `read` is called if the cache lacks that.
 
-    It gets a scratch folder, which lasts until its stream has been read.
+    It gets a scratch folder, which lasts until its images have been decoded.
     """
 
     def fill(folder: Path) -> None:
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            _write(read(Path(scratch)), folder)
+            listing = read(Path(scratch))
+            _write(listing, _target(listing, wanted, folder), folder)
 
-    entry = cached(subject, (FORMAT, version), fill)
+    entry = cached((origin, wanted), (FORMAT, version), fill)
     index = json.loads((entry / "index.json").read_text())
-    pixels = np.memmap(entry / "pixels", np.uint8, "r").reshape(-1, *index["shape"])
-    names, digests = np.load(entry / "names.npy"), np.load(entry / "digests.npy")
-    splits, start = {}, 0
-    for name, labels in index["labels"].items():
-        rows = start + np.arange(len(labels))
-        splits[name] = Split(
-            pixels, rows, np.array(labels, np.int32), names[rows], digests[rows], rows
-        )
-        start += len(labels)
-    return Source(splits, tuple(index["class_names"]))
+    shape, fit, value_range = index["target"]
+    target = Target(tuple(shape), fit, value_range and tuple(value_range))
+    pixels, small = (
+        _mapped(entry / "pixels", shape),
+        _mapped(entry / "thumbnails", thumbnails.SHAPE),
+    )
+    with np.load(entry / "images.npz") as arrays:
+        each = {**arrays, "rows": np.arange(len(pixels)), "group_names": np.full(len(pixels), "")}
+    everything, splits, start = Split(pixels, small, **each), {}, 0
+    for name, count in index["counts"].items():
+        splits[name] = everything.take(slice(start, start + count))
+        start += count
+    return Source(splits, tuple(index["class_names"]), target)
 
 
-def _write(stream: Stream, folder: Path) -> None:
-    labels = {name: np.asarray(values).tolist() for name, values in stream.labels.items()}
-    count = sum(map(len, labels.values()))
-    digests = []
-    with (folder / "pixels").open("wb") as file:
-        for image in tqdm(stream.images, "Reading images", count, leave=False, disable=None):
-            file.write(image.tobytes())
-            digests.append(image_digest(image))
-        assert file.tell() == count * np.prod(stream.shape)
-    np.save(folder / "names.npy", np.array(stream.names, str))
-    np.save(folder / "digests.npy", np.array(digests, np.uint64))
-    index = {"shape": stream.shape, "class_names": list(stream.class_names), "labels": labels}
+def _target(listing: Listing, wanted: decoding.Wanted | Target, folder: Path) -> Target:
+    limits.check_count(len(listing.names))
+    if isinstance(wanted, Target):
+        limits.check_decoded(len(listing.names), wanted.shape, folder)
+        return wanted
+    shape, deep = decoding.survey(listing, wanted)
+    limits.check_decoded(len(listing.names), shape, folder)
+    return Target(shape, wanted.fit, decoding.own_range(listing, deep))
+
+
+def _write(listing: Listing, target: Target, folder: Path) -> None:
+    count = len(listing.names)
+    if listing.shape is None:
+        logger.info("Decoding %d images into the cache.", count)
+    decoded = decoding.decode_all(listing.images(), target)
+    digests = np.zeros(count, np.uint64)
+    with (folder / "pixels").open("wb") as pixels, (folder / "thumbnails").open("wb") as small:
+        shown = tqdm(decoded, "Reading images", count, leave=False, disable=None)
+        for row, (image, thumbnail) in enumerate(shown):
+            pixels.write(image.tobytes())
+            small.write(thumbnail.tobytes())
+            digests[row] = image_digest(image)
+    labels = np.concatenate(list(listing.labels.values())).astype(np.int32)
+    groups = group_copies(_mapped(folder / "thumbnails", thumbnails.SHAPE), digests, labels)
+    names = np.array(listing.names, str)
+    np.savez(folder / "images.npz", labels=labels, names=names, digests=digests, groups=groups)
+    counts = {name: len(values) for name, values in listing.labels.items()}
+    index = {"target": target, "class_names": list(listing.class_names), "counts": counts}
     (folder / "index.json").write_text(json.dumps(index))
+
+
+def _mapped(path: Path, shape: Shape) -> np.ndarray:
+    return np.memmap(path, np.uint8, "r").reshape(-1, *shape)

@@ -33,3 +33,13 @@ def test_named_sets_are_told_from_a_users_own(save, shared_data):
     assert all(map(data.is_named, named))
     assert not data.is_named(str(save("a/0.png")))
     assert not data.is_named(str(shared_data / "cifar100_100.npz"))
+
+
+def test_changed_copies_of_training_images_are_recognised(cifar, tmp_path):
+    images, labels = cifar[0][:40], np.arange(40) % 2
+    np.savez(tmp_path / "old.npz", x=images[:20], y=labels[:20])
+    np.savez(tmp_path / "new.npz", x=np.rot90(images // 4 * 3, axes=(1, 2)), y=labels)
+    dataset = data.load(str(tmp_path / "old.npz"), image_size=16)
+    _, split = data.load_for_scoring(tmp_path / "new.npz", dataset.preprocessing, "01")
+    known = data.recognise(split, data.identify(dataset.train))
+    np.testing.assert_array_equal(np.flatnonzero(known), dataset.train.rows)

@@ -1,4 +1,3 @@
-import io
 import logging
 import tracemalloc
 
@@ -6,8 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from randms.train_lib.data import Split, fingerprint, load, load_for_scoring
-from randms.train_lib.data.copies import group_copies
+from randms.train_lib.data import fingerprint, load, load_for_scoring
 from randms.train_lib.data.readers import npz
 from randms.train_lib.errors import UsageError
 
@@ -109,23 +107,6 @@ def test_a_picture_filed_under_two_classes_stays_in_training(write):
         assert {0, 3} <= set(data.train.rows)
 
 
-def test_a_picture_saved_again_is_a_copy_and_another_picture_is_not(cifar):
-    def as_jpeg(image):
-        Image.fromarray(image).save(file := io.BytesIO(), "JPEG", quality=90)
-        return np.asarray(Image.open(file))
-
-    images, labels = cifar
-    again = np.stack([as_jpeg(image) for image in images])
-    first, second = group_copies([Split.whole(images, labels), Split.whole(again, labels)])
-    assert len(set(first)) == 200
-    assert (first == second).sum() >= 198
-
-
-def test_frames_of_a_fixed_camera_can_still_be_split(write, cifar):
-    frames = cifar[0][:2].repeat(20, axis=0) // 2 + noise(40, shape=(32, 32, 3)) % 2
-    assert counts(load(write(x=frames, y=[0] * 20 + [1] * 20)).validation) == [4, 4]
-
-
 def test_given_splits_that_share_images_are_reported(write, caplog):
     caplog.set_level(logging.INFO)
     load(write(x_train=noise(5), y_train=[0, 1, 0, 1, 1], x_test=noise(7)[3:], y_test=[1] * 4))
@@ -154,6 +135,8 @@ def test_statistics_are_those_of_the_subset(write):
         ({"per_class": 2.5}, "data.per_class"),
         ({"image_size": 0}, "data.image_size"),
         ({"image_size": 10**5}, "to 2048"),
+        ({"image_size": (8, 8, 3)}, "a height and a width"),
+        ({"fit": "pad"}, "Choices: whole, crop"),
         ({"subset_seed": -1}, "data.subset_seed"),
         ({"score_on": "val"}, "Choices: test, validation"),
         ({"channels": 2}, "Choices: 1, 3"),
@@ -211,7 +194,8 @@ def test_labels_as_numbers_names_or_one_hot(write, labels, names):
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        ({"x": noise(2) / 255, "y": [0, 1]}, "x is float64"),
+        ({"x": noise(2) * 1j, "y": [0, 1]}, "x is complex128"),
+        ({"x": noise(2, shape=(8, 8, 4)), "y": [0, 1]}, r"transparency.*infrared.*\[..., :3\]"),
         ({"x": noise(2, shape=(3, 8, 8)), "y": [0, 1]}, r"shape \(2, 3, 8, 8\)"),
         ({"x": noise(2), "y": [0, 1, 1]}, "2 rows and y 3"),
         ({"x": noise(2), "y": [[1, 1], [0, 1]]}, "just one class"),
@@ -236,12 +220,31 @@ def test_arrays_are_resized_as_pillow_does():
     np.testing.assert_array_equal(large.test.images()[7], expected)
 
 
+def test_the_whole_of_a_wide_array_is_kept_unless_it_is_cropped(write):
+    x = np.zeros((4, 8, 32, 1), np.uint8)
+    x[:, :, :4], x[:, 0, 16, 0] = 255, np.arange(4) * 60
+    source = write(x_train=x, y_train=[0, 1] * 2, x_test=x, y_test=[0, 1] * 2)
+    whole, cropped = (load(source, image_size=8, fit=fit) for fit in (None, "crop"))
+    assert (whole.preprocessing.fit, cropped.preprocessing.fit) == ("whole", "crop")
+    np.testing.assert_array_equal(
+        whole.train.images()[0, ..., 0], Image.fromarray(x[0, ..., 0]).resize((8, 8))
+    )
+    np.testing.assert_array_equal(cropped.train.images(), x[:, :, 12:20])
+
+
+def test_a_fourth_channel_that_is_all_or_nothing_is_transparency(write):
+    x = noise(4, shape=(6, 6, 4))
+    x[:, :3, :, 3], x[:, 3:, :, 3] = 0, 255
+    images = load(write(x_train=x, y_train=[0, 1] * 2, x_test=x, y_test=[0, 1] * 2)).test.images()
+    np.testing.assert_array_equal(images, np.where(x[..., 3:], x[..., :3], 255))
+
+
 def test_a_large_file_is_never_held_in_memory(write, monkeypatch):
     monkeypatch.setattr(npz, "IN_MEMORY_BYTES", 2**16)
-    for module in "dataset", "copies":
-        monkeypatch.setattr(f"randms.train_lib.data.{module}.CHUNK_BYTES", 2**17)
-    images = noise(400, shape=(96, 96, 3))
-    source = write(x=images, y=np.arange(400) % 2)
+    monkeypatch.setattr("randms.train_lib.data.dataset.CHUNK_BYTES", 2**17)
+    monkeypatch.setattr("randms.train_lib.data.decoding._IN_FLIGHT_BYTES", 2**18)
+    images = noise(200, shape=(192, 192, 3))
+    source = write(x=images, y=np.arange(200) % 2)
     tracemalloc.start()
     data = load(source)
     fingerprint(data)

@@ -7,10 +7,19 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from randms.train_lib.data.decoding import Wanted, choose_shape, decode_all
-from randms.train_lib.data.pictures import decode, fit
-from randms.train_lib.data.readers.class_folders import find_pictures
+from randms.train_lib.data import find_pictures, pictures
+from randms.train_lib.data.dataset import Target
+from randms.train_lib.data.decoding import Wanted, decode_all, survey
+from randms.train_lib.data.readers.listing import Listing
 from randms.train_lib.errors import UsageError
+
+
+def decode(raw, shape, fit="whole", value_range=None):
+    return pictures.decode(raw, Target(shape, fit, value_range))
+
+
+def choose_shape(files, wanted):
+    return survey(Listing(lambda: files, {}, [""] * len(files), ()), wanted)[0]
 
 
 @pytest.fixture
@@ -37,7 +46,9 @@ def test_every_sample_decodes_and_opaque_8_bit_ones_equal_pillows(shared_data):
     files = find_pictures(shared_data / "formats")
     assert set(files) == set(shared_data.glob("formats/*/*.*"))
     compared = 0
-    for file, pixels in zip(files, decode_all(files, (32, 32, 3)), strict=True):
+    for file, (pixels, _) in zip(
+        files, decode_all(files, Target((32, 32, 3), "crop")), strict=True
+    ):
         with Image.open(file) as image:
             if image.size == (32, 32) and image.mode != "I;16" and not image.has_transparency_data:
                 np.testing.assert_array_equal(pixels, image.convert("RGB"), file.name)
@@ -68,6 +79,21 @@ def test_16_bits_are_scaled_and_not_clipped(format):
     assert decode(encoded(stripes, format), (1, 4, 1)).ravel().tolist() == [0, 64, 128, 255]
 
 
+@pytest.mark.parametrize(("colour", "bands"), [(2, 3), (6, 4), (4, 2)])
+def test_16_bit_colour_keeps_its_low_byte(colour, bands):
+    values = [300, 385, 555, 65535] if bands > 2 else [385, 65535]
+    file = png(1, 1, 16, colour, b"\0" + struct.pack(f">{bands}H", *values[:bands]))
+    expected = [0, 85, 255] if bands > 2 else [85] * 3
+    assert decode(file, (1, 1, 3), value_range=(300, 555)).ravel().tolist() == expected
+
+
+def test_the_size_is_read_after_turning():
+    (exif := Image.Exif())[274] = 6
+    for format in "JPEG", "PNG", "WEBP", "TIFF":
+        file = encoded(Image.new("RGB", (32, 16)), format, exif=exif)
+        assert choose_shape([file], Wanted()) == (32, 16, 3), format
+
+
 def test_floats_run_from_0_to_1():
     ramp = np.array([[0, 0.2, 1]], np.float32)
     assert decode(encoded(Image.fromarray(ramp), "TIFF"), (1, 3, 1)).ravel().tolist() == [
@@ -92,7 +118,7 @@ def test_a_phones_heic_is_turned_once():
 
 def test_transparent_pixels_lie_on_white():
     rgba = np.array([[[0, 0, 0, 0], [0, 0, 0, 51], [9, 8, 7, 255]]], np.uint8)
-    assert fit(rgba, (1, 3, 3)).tolist() == [[[255] * 3, [204] * 3, [9, 8, 7]]]
+    assert decode(rgba, (1, 3, 3)).tolist() == [[[255] * 3, [204] * 3, [9, 8, 7]]]
 
 
 @pytest.mark.parametrize(
@@ -125,10 +151,10 @@ def test_a_colour_profile_is_honoured_unless_damaged(shared_data):
     assert decode(encoded(red, "PNG", icc_profile=b"junk"), (1, 1, 3)).ravel()[0] == 150
 
 
-def test_a_wide_picture_keeps_its_middle():
+def test_a_crop_keeps_the_middle():
     wide = np.zeros((4, 12, 1), np.uint8)
     wide[:, 4:8] = 200
-    assert (fit(wide, (4, 4, 1)) == 200).all()
+    assert (decode(wide, (4, 4, 1), "crop") == 200).all()
 
 
 @pytest.mark.parametrize("side", [11_000, 60_000])

@@ -1,96 +1,113 @@
-"""Lists a folder of class folders, with or without a level of splits above them."""
+"""Lists a folder of class folders, with or without splits above or below them."""
 
 import logging
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from randms.train_lib.data.decoding import is_picture
-from randms.train_lib.data.readers.listing import Example, split_named
+from randms.train_lib.data.readers import files
+from randms.train_lib.data.readers.class_names import class_name, means_unlabelled, twins
+from randms.train_lib.data.readers.layouts import Folder, read_layout
+from randms.train_lib.data.readers.listing import Example, Listing
+from randms.train_lib.data.readers.masks import find_masks
+from randms.train_lib.data.readers.split_names import split_named
 from randms.train_lib.errors import UsageError
 
 logger = logging.getLogger(__name__)
 
-_SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
-# Camera raw files pass for TIFFs, of which only a thumbnail would be read.
-_RAW_SUFFIXES = {".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".pef", ".raf", ".rw2", ".srw"}
 _LAYOUT = "Expected a folder for each class, or train/, val/ and test/ that hold such folders."
-
-Parts = tuple[str, ...]
-
-
-def find_pictures(folder: Path) -> list[Path]:
-    """The pictures at any depth, in order of name, but for hidden ones. Links are followed."""
-    found: list[Path] = []
-    others: list[Path] = []
-    for path in walk(folder):
-        picture = path.suffix.lower() not in _RAW_SUFFIXES and is_picture(path)
-        (found if picture else others).append(path)
-    if others:
-        logger.info("Passing over what is not an image: %s.", _some(others))
-    return found
+# Formats in which people keep the images of a class, and which are not read.
+_UNREAD = re.compile(
+    r"(?i).*\.(avi|czi|dcm|dicom|eps|exr|fits?|hdr|ico|ima|jxl|lif|mat|mha|mov|mp4|nd2|ndpi|nii|npy"
+    r"|nrrd|pcx|pdf|psd|raw|svg|svs|tga)(\.gz)?"
+)
 
 
-def walk(folder: Path) -> list[Path]:
-    """Every file at any depth, but for hidden ones."""
-    try:
-        return list(_walk(folder, frozenset()))
-    except OSError as error:
-        raise UsageError(f"Cannot list {error.filename}: {error.strerror}.") from None
-
-
-def list_folder(root: Path) -> list[Example]:
-    """Every picture under `root`, with the class and the split that its folders give it."""
+def list_folder(root: Path, paths: Sequence[Path]) -> Listing:
+    """The pictures among the files under `root`, with the class and split of their folders."""
+    pictures, others = files.sort_out(paths)
+    if not pictures:
+        only = f", only {files.some(others)}" if others else ""
+        raise UsageError(f"There are no images in {root}{only}. {_LAYOUT}")
     depth = len(root.parts)
-    files = {path.parts[depth:]: path for path in find_pictures(root)}
-    if not files:
-        raise UsageError(f"There are no images in {root}. {_LAYOUT}")
-    while len({parts[0] for parts in files}) == 1 and _is_wrapper(list(files)):
-        files = {parts[1:]: path for parts, path in files.items()}
+    found = {path.parts[depth:]: path for path in pictures}
+    unlabelled = {f for f in {parts[:-1] for parts in found} if any(map(means_unlabelled, f))}
+    masks = find_masks(found)
+    try:
+        places = read_layout({parts[:-1] for parts in found if parts not in masks} - unlabelled)
+    except ValueError as error:
+        raise UsageError(f"{root} {error}.") from None
+    if not places:
+        tables = [path for path in others if path.suffix.lower() == ".csv"]
+        table = f", such as {min(tables, key=lambda t: 'train' not in t.name)}" if tables else ""
+        raise UsageError(f"The images in {root} have no classes. {_LAYOUT} Or give a CSV{table}.")
+    _check_names(root, {place.label for place in places.values()})
 
-    tops = {parts[0] for parts in files if len(parts) > 1}
-    # A folder named "train" with nothing but pictures in it is a class of vehicles.
-    splits = {parts[0] for parts in files if len(parts) > 2 and split_named(parts[0])}
-    others = sorted(top for top in tops if not split_named(top))
-    if splits and others and not any(split_named(top) for top in tops - {min(splits)}):
+    examples = []
+    left_out: dict[str, list[Path]] = {}
+    if unread := list(filter(_is_unread_image, others)):
+        left_out["files in a format that is not read"] = unread
+    elif others:
+        logger.info("Passing over what is not an image: %s.", files.some(others))
+    for parts, path in found.items():
+        if parts in masks:
+            left_out.setdefault("segmentation masks", []).append(path)
+        elif parts[:-1] in unlabelled:
+            left_out.setdefault("unlabelled images", []).append(path)
+        elif place := places.get(parts[:-1]):
+            examples.append(Example(path, place.label, place.split))
+        else:
+            left_out.setdefault("images outside the class folders", []).append(path)
+    classes = {place.folder for place in places.values()}
+    if empty := list(_without_pictures(root, classes, {parts[:-1] for parts in found})):
+        left_out["folders with no image"] = empty
+    notes = [
+        f"Passing over {what}: {', '.join(map(str, it)) if it is empty else files.some(it)}."
+        for what, it in left_out.items()
+    ]
+    return Listing.of_files(root, examples, notes=notes)
+
+
+def _check_names(root: Path, names: Collection[str]) -> None:
+    for name in names:
+        if name != (shown := os.fsencode(name).decode(errors="backslashreplace")):
+            raise UsageError(
+                f"The name of the class folder {shown} in {root} is not UTF-8. Rename it."
+            )
+    pairs = twins(map(class_name, names))
+    alphabet = len(pairs) > 1 and all(len(first) == len(second) == 1 for first, second in pairs)
+    if pairs and not alphabet:
         raise UsageError(
-            f"{root} has {min(splits)}/ beside {others[0]}/, so it could be a split or a class. "
-            "For a split, move the other folders away; for a class, flatten or rename it."
+            f"The folders {pairs[0][0]!r} and {pairs[0][1]!r} in {root} look like one class. "
+            "Merge them, or give one a clearly different name."
         )
 
-    examples, unlabelled = [], []
-    for parts, path in files.items():
-        split = split_named(parts[0]) if splits else "train"
-        if splits:
-            parts = parts[2:] if len(parts) > 3 and parts[0] == parts[1] else parts[1:]
-        if split and len(parts) > 1:
-            examples.append(Example(path, parts[0], split))
-        else:
-            unlabelled.append(path)
-    if not examples or not (splits or others):
-        raise UsageError(f"The images in {root} have no classes. {_LAYOUT} Or give a CSV.")
-    if unlabelled:
-        logger.warning("Passing over images outside the class folders: %s.", _some(unlabelled))
-    return examples
+
+def _without_pictures(root: Path, classes: set[Folder], filled: set[Folder]) -> Iterator[Path]:
+    """The folders that stand where a class or split would. Any with unread images is refused."""
+    filled = {folder[:depth] for folder in filled for depth in range(len(folder) + 1)}
+    parents = {folder[:-1] for folder in classes}
+    for parent in sorted(parents | {folder[:-1] for folder in parents}):
+        for path in sorted(root.joinpath(*parent).iterdir()):
+            if (*parent, path.name) in filled or not (parent in parents or split_named(path.name)):
+                continue
+            if not (path.is_dir() and files.is_visible(path.name)):
+                continue
+            inside = files.walk(path)
+            if unread := next(filter(_is_unread_image, inside), None):
+                raise UsageError(
+                    f"{path} would vanish, as it holds no image that can be read, only files such "
+                    f"as {unread.name}. Convert them to PNG or TIFF, or move the folder away."
+                )
+            if inside or not any(path.iterdir()):  # Otherwise it holds only what randms wrote.
+                yield path
 
 
-def _is_wrapper(files: Sequence[Parts]) -> bool:
-    """Whether the one folder at the top is just what unpacking an archive leaves."""
-    return all(len(parts) > 2 for parts in files) and not split_named(files[0][0])
-
-
-def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
-    real = folder.resolve()
-    if real in ancestors:
-        return
-    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-        if entry.name.startswith(".") or entry.name in _SYSTEM_FOLDERS:
-            continue
-        if entry.is_dir():
-            yield from _walk(folder / entry.name, ancestors | {real})
-        else:
-            yield folder / entry.name
-
-
-def _some(paths: Sequence[Path]) -> str:
-    return f"{paths[0]} and {len(paths) - 1} more" if len(paths) > 1 else str(paths[0])
+def _is_unread_image(path: Path) -> bool:
+    if _UNREAD.fullmatch(path.name) or path.suffix.lower() in files.RAW_SUFFIXES:
+        return True
+    if not path.is_file() or not os.access(path, os.R_OK):
+        return False
+    with path.open("rb") as file:
+        return file.read(132)[128:] == b"DICM"

@@ -1,76 +1,85 @@
-"""Labelled image files, however they were listed, into a source."""
+"""What every reader gives: a source's images, not yet decoded, with their classes and splits."""
 
-import hashlib
-import logging
+import dataclasses
 import os
-import re
-import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from randms.train_lib.cache import stamp
-from randms.train_lib.data.dataset import Source
-from randms.train_lib.data.decoding import Wanted, choose_shape, decode_all
-from randms.train_lib.data.store import Stream, stored
+import numpy as np
 
-logger = logging.getLogger(__name__)
-
-_SPLIT = re.compile(
-    r"(seg_)?((?P<train>train(ing)?)|(?P<validation>val(id(ation|ate)?)?|dev|eval)"
-    r"|(?P<test>test(ing)?))([ _-]?(set|data|images))?",
-    re.IGNORECASE,
-)
-SPLITS = ("train", "validation", "test")
+from randms.train_lib.data.dataset import Shape, Split
+from randms.train_lib.data.pictures import Raw
+from randms.train_lib.data.readers.class_names import class_name
+from randms.train_lib.data.readers.split_names import SPLITS
 
 
 class Example(NamedTuple):
     path: Path
     label: str
     split: str = "train"
+    cells: Sequence[str] = ()  # Its row of a table.
 
 
-def split_named(word: str) -> str | None:
-    """The split that a folder's name or a table's cell stands for, if any."""
-    match = _SPLIT.fullmatch(word)
-    return next(name for name in SPLITS if match[name]) if match else None
+@dataclasses.dataclass(frozen=True)
+class Listing:
+    images: Callable[[], Iterable[Raw]]  # Split after split, in the order of `labels`.
+    labels: Mapping[str, np.ndarray]
+    names: Sequence[str]  # One for each of `images`.
+    class_names: Sequence[str]
+    shape: Shape | None = None  # That of arrays, which keep it by default.
+    columns: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)  # A table's.
+    notes: Sequence[str] = ()  # What was left out, for the user to know.
 
+    @classmethod
+    def of_files(
+        cls,
+        root: Path,
+        examples: Iterable[Example],
+        headings: Sequence[str] = (),
+        notes: Sequence[str] = (),
+    ) -> "Listing":
+        """The files in an order that does not depend on the reader's. Classes are sorted."""
+        ordered = sorted(examples, key=lambda e: (SPLITS.index(e.split), class_name(str(e.path))))
+        class_names = sorted({class_name(example.label) for example in ordered})
+        numbers = {name: number for number, name in enumerate(class_names)}
+        labels: dict[str, list[int]] = {}
+        for example in ordered:
+            labels.setdefault(example.split, []).append(numbers[class_name(example.label)])
+        files, prefix = [example.path for example in ordered], f"{root}{os.sep}"
+        return cls(
+            lambda: files,
+            {split: np.array(values) for split, values in labels.items()},
+            [str(file).removeprefix(prefix) for file in files],
+            class_names,
+            columns={h: [e.cells[i] for e in ordered] for i, h in enumerate(headings)},
+            notes=notes,
+        )
 
-def class_name(text: str) -> str:
-    """macOS and other systems spell an accented letter in different ways."""
-    return unicodedata.normalize("NFC", text)
+    @classmethod
+    def of_arrays(
+        cls,
+        arrays: Mapping[str, tuple[np.ndarray, np.ndarray]],
+        names: Sequence[str],
+        class_names: Sequence[str],
+    ) -> "Listing":
+        """From each split's images and labels."""
+        height, width, channels = next(iter(arrays.values()))[0].shape[1:]
+        return cls(
+            lambda: (image for images, _ in arrays.values() for image in np.asarray(images)),
+            {split: labels for split, (_, labels) in arrays.items()},
+            names,
+            class_names,
+            (height, width, min(channels, 3)),
+        )
 
-
-def read_examples(origin: Path, examples: Sequence[Example], wanted: Wanted) -> Source:
-    """Decodes the files, unless the cache holds them and none has changed."""
-    root = origin if origin.is_dir() else origin.parent
-    ordered = sorted((e.split, class_name(e.label), _stamp(e.path)) for e in examples)
-    return stored((str(origin), wanted), ordered, lambda _: stream(root, examples, wanted))
-
-
-def stream(root: Path, examples: Sequence[Example], wanted: Wanted) -> Stream:
-    """The files in an order that does not depend on the listing's. Classes are sorted."""
-    examples = [e._replace(label=class_name(e.label)) for e in examples]
-    examples.sort(key=lambda e: (SPLITS.index(e.split), class_name(str(e.path))))
-    class_names = sorted({example.label for example in examples})
-    numbers = {name: number for number, name in enumerate(class_names)}
-    labels: dict[str, list[int]] = {}
-    for example in examples:
-        labels.setdefault(example.split, []).append(numbers[example.label])
-    files = [example.path for example in examples]
-    shape = choose_shape(files, wanted)
-    logger.info("Decoding %d images into the cache.", len(files))
-    names = [os.path.relpath(file, root) for file in files]
-    return Stream(decode_all(files, shape), labels, class_names, shape, names)
-
-
-def stamps(paths: Iterable[Path]) -> str:
-    """A value that changes when any of these files does."""
-    return hashlib.sha256(repr([_stamp(path) for path in paths]).encode()).hexdigest()
-
-
-def _stamp(path: Path) -> tuple[object, ...]:
-    try:
-        return stamp(path)
-    except OSError:  # Decoding names it, with the other bad files.
-        return (str(path),)
+    @classmethod
+    def of_splits(cls, splits: Mapping[str, Split], class_names: Sequence[str]) -> "Listing":
+        """Decoded images, to be brought to another shape."""
+        return cls(
+            lambda: (image for split in splits.values() for xs in split.chunks() for image in xs),
+            {name: split.labels for name, split in splits.items()},
+            [name for split in splits.values() for name in split.names.tolist()],
+            class_names,
+            next(iter(splits.values())).pixels.shape[1:],
+        )

@@ -1,16 +1,18 @@
 """Reads an .npz of images and labels, as this project, Keras and MedMNIST write one."""
 
+import math
 import zipfile
 import zlib
 from pathlib import Path
 
 import numpy as np
 
-from randms.train_lib.cache import cached, stamp
-from randms.train_lib.data.dataset import Source, Split
+from randms.train_lib.data import depth, limits
+from randms.train_lib.data.dataset import row_names
+from randms.train_lib.data.readers.listing import Listing
 from randms.train_lib.errors import UsageError
 
-IN_MEMORY_BYTES = 2**24  # A larger array is unpacked into the cache and memory-mapped.
+IN_MEMORY_BYTES = 2**24  # A larger array is unpacked to disk and memory-mapped.
 
 _SPELLINGS = {"train": ["train"], "validation": ["val", "valid", "validation"], "test": ["test"]}
 _KEYS = [  # The split, its images and its labels, without regard to case.
@@ -21,27 +23,38 @@ _KEYS = [  # The split, its images and its labels, without regard to case.
 ] + [("train", "x", "y"), ("train", "images", "labels")]
 
 
-def read_npz(path: Path) -> Source:
+def list_npz(path: Path, scratch: Path) -> Listing:
     """The file's splits, at the size that they were stored in."""
     try:
         with zipfile.ZipFile(path) as archive:
-            return _read(archive, path)
-    except (OSError, EOFError, ValueError, zipfile.BadZipFile, zlib.error) as error:
-        raise UsageError(f"Cannot read {path} as an .npz: {error}") from None
+            limits.check_zip(archive, path.stat().st_size)
+            return _list(archive, scratch)
+    except (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+        raise UsageError(f"Cannot read {path} as an .npz: {str(error).rstrip('.')}.") from None
 
 
-def _read(archive: zipfile.ZipFile, path: Path) -> Source:
+def _read_array(archive: zipfile.ZipFile, name: str, scratch: Path) -> np.ndarray:
+    size = archive.getinfo(name).file_size
+    with archive.open(name) as file:
+        first = np.lib.format.read_magic(file) == (1, 0)
+        read = np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0
+        shape, _, dtype = read(file)
+        if not dtype.hasobject and math.prod(shape) * dtype.itemsize != size - file.tell():
+            raise ValueError(f"the header of {name} is false: {size} bytes are not {dtype} {shape}")
+        limits.check_count(shape[0] if shape else 1)
+        if size <= IN_MEMORY_BYTES or dtype.hasobject:
+            file.seek(0)
+            return np.lib.format.read_array(file, allow_pickle=False)
+    return np.load(archive.extract(name, scratch), mmap_mode="r")
+
+
+def _list(archive: zipfile.ZipFile, scratch: Path) -> Listing:
     members = {name.removesuffix(".npy").lower(): name for name in archive.namelist()}
 
     def array(key: str) -> np.ndarray:
         if key not in members:
             raise ValueError(f"it has no {key}, only {', '.join(members)}.")
-        name = members[key]
-        if archive.getinfo(name).file_size <= IN_MEMORY_BYTES:
-            with archive.open(name) as file:
-                return np.lib.format.read_array(file, allow_pickle=False)
-        entry = cached((str(path), name), stamp(path), lambda to: archive.extract(name, to))
-        return np.load(next(entry.rglob("*.npy")), mmap_mode="r")
+        return _read_array(archive, members[key], scratch)
 
     images, labels, keys = {}, {}, {}
     for split, x, y in _KEYS:
@@ -66,24 +79,32 @@ def _read(archive: zipfile.ZipFile, path: Path) -> Source:
         if len(set(names)) < len(names):
             raise ValueError("two of its class_names are the same.")
         values = np.arange(len(names))
-    return Source(
-        {s: Split.whole(images[s], np.searchsorted(values, labels[s]), keys[s]) for s in labels},
-        tuple(names.astype(str).tolist()),
+    return Listing.of_arrays(
+        {split: (images[split], np.searchsorted(values, labels[split])) for split in labels},
+        [name for split in labels for name in row_names(keys[split], len(labels[split]))],
+        names.astype(str).tolist(),
     )
 
 
 def _images(array: np.ndarray, key: str) -> np.ndarray:
-    if array.dtype != np.uint8:
-        raise ValueError(
-            f"{key} is {array.dtype}. Save images as uint8 from 0 to 255: for values from 0 to 1, "
-            "(x * 255).round().astype('uint8')."
-        )
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{key} is {array.dtype}, and images are numbers.")
     images = array[..., None] if array.ndim == 3 else array
     if images.ndim != 4 or images.shape[-1] not in (1, 3, 4) or 0 in images.shape[1:]:
         raise ValueError(
             f"{key} has the shape {array.shape}. Expected (images, height, width), or that with a "
             "last axis of 1, 3 or 4 channels."
         )
+    if math.prod(images.shape[1:3]) > limits.MAX_PIXELS:
+        raise ValueError(f"the images of {key} are {limits.TooLargeError()}")
+    if images.shape[-1] == 4 and len(images):
+        band = images[:: -(-len(images) // 256), ..., 3]
+        if images.dtype != np.uint8 or not depth.is_opacity(band, 255):
+            raise ValueError(
+                f"the fourth channel of {key} could be transparency (alpha), or a band such as "
+                f"infrared. Save three channels, as in {key}[..., :3]; for transparency, save the "
+                "images as PNG files."
+            )
     return images
 
 

@@ -1,7 +1,6 @@
 """The papers' four data sets: where each is published, and how its archive is laid out."""
 
 import dataclasses
-import hashlib
 import itertools
 import logging
 import tarfile
@@ -11,12 +10,11 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from randms.train_lib.cache import stamp
-from randms.train_lib.data.dataset import Source, row_names
-from randms.train_lib.data.decoding import Wanted
-from randms.train_lib.data.readers.listing import stream
+from randms.train_lib.data import limits
+from randms.train_lib.data.dataset import row_names
+from randms.train_lib.data.readers.download import download, file_sha256
+from randms.train_lib.data.readers.listing import Listing
 from randms.train_lib.data.readers.tiny_imagenet import list_tiny_imagenet
-from randms.train_lib.data.store import Stream, stored
 from randms.train_lib.errors import UsageError
 
 logger = logging.getLogger(__name__)
@@ -57,35 +55,45 @@ ARCHIVES = {
     ),
 }
 
+MAX_UNPACKED = 4 * 10**9  # STL-10 has 3.1 GB.
+MAX_TAR_MEMBERS = 1000
+
 _BAD_ARCHIVE = (OSError, EOFError, ValueError, tarfile.TarError, zipfile.BadZipFile, zlib.error)
 
 Arrays = dict[str, tuple[np.ndarray, np.ndarray]]  # Each split's images and labels.
 
 
-def read_named(name: str) -> Source:
+def list_named(name: str, scratch: Path) -> Listing:
     """One of `ARCHIVES`, which is downloaded and verified unless it is in the cache."""
     archive = ARCHIVES[name]
-
-    def read(scratch: Path) -> Stream:
-        from randms.train_lib.data.readers import tfds  # Slow to import.
-
-        return _unpack(tfds.download(archive.url, archive.size, archive.sha256), name, scratch)
-
-    return stored(name, archive.sha256, read)
+    return _unpack(download(archive.url, archive.size, archive.sha256), name, scratch)
 
 
-def read_archive(path: Path) -> Source:
+def list_archive(path: Path, scratch: Path) -> Listing:
     """An archive that the user has, under any name."""
+    name = _recognise(path)
+    listing = _unpack(path, name, scratch)
+    if file_sha256(path) != ARCHIVES[name].sha256:
+        logger.warning("%s is laid out as %s, but is not the published file.", path, name)
+    return listing
 
-    def read(scratch: Path) -> Stream:
-        name = _recognise(path)
-        unpacked = _unpack(path, name, scratch)
-        with path.open("rb") as file:
-            if hashlib.file_digest(file, "sha256").hexdigest() != ARCHIVES[name].sha256:
-                logger.warning("%s is laid out as %s, but is not the published file.", path, name)
-        return unpacked
 
-    return stored(str(path), stamp(path), read)
+def _open_tar(path: Path) -> tarfile.TarFile:
+    """Opens an archive whose every header is checked before what it promises is read."""
+    packed, count = path.stat().st_size, itertools.count(1)
+
+    class Checked(tarfile.TarInfo):
+        def _proc_member(self, tar: tarfile.TarFile) -> tarfile.TarInfo:  # The hook for subclasses.
+            if next(count) > MAX_TAR_MEMBERS:
+                raise ValueError(f"it has more than the limit of {MAX_TAR_MEMBERS} files")
+            limits.check_expansion(packed, tar.offset + self.size, MAX_UNPACKED)
+            member = super()._proc_member(tar)  # type: ignore[misc]
+            if member.issparse():
+                raise ValueError(f"{member.name} is stored as a sparse file")
+            limits.check_expansion(packed, member.offset_data + member.size, MAX_UNPACKED)
+            return member
+
+    return tarfile.open(path, tarinfo=Checked)
 
 
 def _recognise(path: Path) -> str:
@@ -94,10 +102,10 @@ def _recognise(path: Path) -> str:
             with zipfile.ZipFile(path) as zipped:
                 members = zipped.namelist()
         else:
-            with tarfile.open(path) as tar:
+            with _open_tar(path) as tar:
                 members = [member.name for member in itertools.islice(tar, 4)]
     except _BAD_ARCHIVE as error:
-        raise UsageError(f"{path} is damaged or not an archive: {error}") from None
+        raise UsageError(f"{path} is damaged, too large or not an archive: {error}") from None
     folders = {part for member in members for part in PurePosixPath(member).parts[:1]}
     for name, archive in ARCHIVES.items():
         if archive.root in folders:
@@ -109,15 +117,15 @@ def _recognise(path: Path) -> str:
     )
 
 
-def _unpack(path: Path, name: str, scratch: Path) -> Stream:
+def _unpack(path: Path, name: str, scratch: Path) -> Listing:
     logger.info("Unpacking %s.", path)
     try:
         if name == "tiny_imagenet":
             with zipfile.ZipFile(path) as zipped:
+                limits.check_zip(zipped, path.stat().st_size, MAX_UNPACKED)
                 zipped.extractall(scratch)
-            root = scratch / ARCHIVES[name].root
-            return stream(root, list_tiny_imagenet(root), Wanted(channels=3))
-        with tarfile.open(path) as tar:
+            return list_tiny_imagenet(scratch / ARCHIVES[name].root)
+        with _open_tar(path) as tar:
             files = {
                 PurePosixPath(member.name).name: file.read()
                 for member in tar
@@ -134,10 +142,8 @@ def _unpack(path: Path, name: str, scratch: Path) -> Stream:
         raise UsageError(f"{path} lacks the file {error}.") from None
     except _BAD_ARCHIVE as error:
         raise UsageError(f"Cannot unpack {path}: {error}.") from None
-    images = itertools.chain.from_iterable(x for x, _ in arrays.values())
-    labels = {split: y for split, (_, y) in arrays.items()}
-    names = [name for split, y in labels.items() for name in row_names(split, len(y))]
-    return Stream(images, labels, class_names, arrays["train"][0].shape[1:], names)
+    names = [name for split, (_, y) in arrays.items() for name in row_names(split, len(y))]
+    return Listing.of_arrays(arrays, names, class_names)
 
 
 def _cifar10(files: dict[str, bytes]) -> tuple[str, Arrays]:

@@ -1,112 +1,176 @@
-"""Lists the images of a CSV of paths and labels, as people and spreadsheets save one."""
+"""Lists the images of a CSV of paths and labels, as people, spreadsheets and sites save one."""
 
 import csv
 import io
 import re
-import unicodedata
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
-from randms.train_lib.data.readers.listing import SPLITS, Example, class_name, split_named
+from randms.train_lib.data.readers import table_columns
+from randms.train_lib.data.readers.class_names import class_name, means_unlabelled, twins
+from randms.train_lib.data.readers.files import some
+from randms.train_lib.data.readers.listing import Example, Listing
+from randms.train_lib.data.readers.split_names import split_named
+from randms.train_lib.data.readers.table_columns import Table
+from randms.train_lib.data.readers.table_paths import direct_path, locate
 from randms.train_lib.errors import UsageError
 
-# The headings of each column, without regard to case, spaces or punctuation.
-_HEADINGS = {
-    "path": r"(image|img|photo|file)?(path|file|name|filename|filepath)s?|images?|img|photo",
-    "label": r"(label|class|category)(name)?|labels|target",
-    "split": r"split|subset|set|dataset",
-}
-_SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
+_DELIMITERS = ",;\t|"
+_TITLE_ROWS = 50
+# These can be classes, as a grade or a symbol is, unless they are much rarer than any other.
+_MAYBE_MISSING = {"None", "none", "na", "?", "-", "--"}
 
-Rows = list[tuple[int, list[str]]]  # Each with its line number.
+Rows = list[tuple[int, list[str]]]  # Each with the number of its first line.
 
 
-def list_table(path: Path) -> list[Example]:
+def list_table(path: Path) -> Listing:
     """The table's rows. A relative path starts from the table's own folder."""
+    table, examples, notes = _read(path)
+    return Listing.of_files(path.parent, examples, table.header, notes)
+
+
+def roboflow_tables(root: Path) -> list[Path]:
+    """Roboflow exports a folder for each split, which holds the images and their table."""
+    tables = [*root.glob("_classes.csv"), *root.glob("*/_classes.csv")]
+    return sorted(t for t in tables if t.parent == root or split_named(t.parent.name))
+
+
+def list_roboflow(root: Path) -> Listing:
+    examples, notes = [], []
+    for path in roboflow_tables(root):
+        split = "train" if path.parent == root else split_named(path.parent.name)
+        _, own, own_notes = _read(path)
+        examples += [Example(example.path, example.label, split or "") for example in own]
+        notes += own_notes
+    return Listing.of_files(root, examples, notes=notes)
+
+
+def _read(path: Path) -> tuple[Table, list[Example], list[str]]:
     try:
-        columns, width, rows = _find_table(path.read_text("utf-8-sig"), path.parent)
-        examples: dict[tuple[Path, str], Example] = {}
-        for line, cells in rows:
-            try:
-                example = _example(cells, columns, width, path.parent)
-                first = examples.setdefault((example.path, example.split), example)
-                if first.label != example.label:
-                    raise ValueError(f"{first.path} is both {first.label!r} and {example.label!r}")
-            except ValueError as error:
-                raise ValueError(f"on line {line}, {error}") from None
-        if not examples:
-            raise ValueError("it has no rows under its header")
-        _check_spellings({example.label for example in examples.values()})
+        table = _find_table(path.read_text("utf-8-sig"), path.parent)
+        return table, *_examples(table, path)
     except UnicodeDecodeError:
         raise UsageError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from None
-    except (OSError, ValueError, csv.Error) as error:
+    except (OSError, ValueError) as error:
         raise UsageError(f"Cannot read {path}: {error}.") from None
-    return list(examples.values())
 
 
-def _find_table(text: str, folder: Path) -> tuple[dict[str, int], int, Rows]:
-    """Where each column is, how many there are, and the rows under the header."""
-    for delimiter in ",;\t|":
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
-        rows = [(line, cells) for line, cells in rows if any(cells)]
-        for position, (_, header) in enumerate(rows[:50]):  # A title may come first.
-            columns = _columns(header)
-            if {"path", "label"} <= set(columns):
-                return columns, len(header), [r for r in rows[position + 1 :] if r[1] != header]
-        if rows and len(first := rows[0][1]) == 2 and _locate(first[0], folder).is_file():
-            return {"path": 0, "label": 1}, 2, rows
+def _examples(table: Table, path: Path) -> tuple[list[Example], list[str]]:
+    cells, labels, splits, notes = table_columns.read_columns(table)
+    labels = [class_name(label) for label in labels]
+    _check_labels(table, labels)
+    files = locate(cells, splits, path)
+    splits = splits or _splits_of_folders(files, labels, path.parent)
+    examples: dict[tuple[Path, str], Example] = {}
+    unlabelled, repeated = [], []
+    for line, example in zip(
+        table.lines, map(Example, files, labels, splits, table.rows), strict=True
+    ):
+        if means_unlabelled(example.label):
+            unlabelled.append(f"line {line}")
+        elif (first := examples.setdefault((example.path, example.split), example)) is not example:
+            repeated.append(f"line {line}")
+            if first.label != example.label:
+                raise ValueError(
+                    f"on line {line}, {first.path} is both {first.label!r} and {example.label!r}"
+                )
+    if not examples:
+        raise ValueError("all its rows are unlabelled")
+    for what, lines in {"unlabelled": unlabelled, "repeated": repeated}.items():
+        notes += [f"Passing over {what} rows of {path}: {some(lines)}."] if lines else []
+    return list(examples.values()), notes
+
+
+def _splits_of_folders(files: Sequence[Path], labels: Sequence[str], root: Path) -> list[str]:
+    """A table without a split column may still list the files of train/ and test/."""
+    pairs = [(file.parts[:-1], label) for file, label in zip(files, labels, strict=True)]
+    found = {}
+    for folder, label in set(pairs):
+        inside = folder[len(root.parts) :] if folder[: len(root.parts)] == root.parts else folder
+        splits = (split_named(name) for name in reversed(inside) if name != label)
+        found[folder, label] = next(filter(None, splits), None)
+    if len(set(found.values()) - {None}) < 2 or "train" not in found.values():
+        return ["train"] * len(files)
+    if stray := [folder for (folder, _), split in found.items() if split is None]:
+        raise ValueError(
+            f"its paths lie in folders of splits, but {Path(*min(stray))} is in none. Add a "
+            "`split` column"
+        )
+    return [found[pair] or "" for pair in pairs]
+
+
+def _check_labels(table: Table, labels: Sequence[str]) -> None:
+    counts = Counter(labels)
+    fewest = min((n for label, n in counts.items() if label not in _MAYBE_MISSING), default=0)
+    for label in sorted(_MAYBE_MISSING & counts.keys()):
+        if counts[label] < fewest / 2:
+            raise ValueError(
+                f"on line {table.lines[labels.index(label)]}, the label {label!r} looks like a "
+                "missing one. Give the image a class, remove the row, or rename the class"
+            )
+    for first, second in twins(counts):
+        if len(first) > 1 or len(second) > 1:  # A and a are two letters.
+            raise ValueError(
+                f"the labels {first!r} and {second!r} look like one class. Spell them alike, or "
+                "rename one"
+            )
+
+
+def _find_table(text: str, folder: Path) -> Table:
+    """Finds the delimiter and the header, above which a title may stand."""
+    start = "".join(io.StringIO(text).readlines(2**16))
+    tops = {delimiter: _rows(start, delimiter)[:_TITLE_ROWS] for delimiter in _DELIMITERS}
+    for is_header in table_columns.names_path_and_label, table_columns.names_path:
+        for delimiter, top in tops.items():
+            for position, (_, header) in enumerate(top):
+                if is_header(header):
+                    rows = _rows(text, delimiter)[position + 1 :]
+                    return _table(header, [row for row in rows if row[1] != header], delimiter)
+            if top and len(first := top[0][1]) == 2 and direct_path(first[0], folder).is_file():
+                return _table(["path", "label"], _rows(text, delimiter), delimiter)
     raise ValueError(
         "it needs a header with the columns `path` and `label`, and optionally `split`. "
         f"It begins: {text.lstrip()[:80].partition(chr(10))[0]!r}"
     )
 
 
-def _columns(header: list[str]) -> dict[str, int]:
-    words = [re.sub(r"[\W_]", "", cell.casefold()) for cell in header]
-    found = {}
-    for column, pattern in _HEADINGS.items():
-        exact = [i for i, word in enumerate(words) if word == column]
-        found[column] = exact or [i for i, word in enumerate(words) if re.fullmatch(pattern, word)]
-    for column, places in found.items():
-        if len(places) > 1 and found["path"] and found["label"]:
-            rivals = " and ".join(repr(header[i]) for i in places)
-            raise ValueError(f"{rivals} could each be the {column}. Name just one `{column}`")
-    return {column: places[0] for column, places in found.items() if places}
+def _rows(text: str, delimiter: str) -> Rows:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    rows, line = [], 1
+    try:
+        for row in reader:
+            if any(cells := [cell.strip() for cell in row]):
+                rows.append((line, cells))
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise ValueError(f"on line {line}, a quote may not be closed ({error})") from None
+    return rows
 
 
-def _example(cells: list[str], columns: dict[str, int], width: int, folder: Path) -> Example:
-    if any(cells[width:]):
-        raise ValueError("there are more cells than headings. Put a cell with a comma in quotes")
-    values = {}
-    for column, place in columns.items():
-        cell = cells[place] if place < len(cells) else ""
-        if not cell or _SPREADSHEET_ERROR.fullmatch(cell):
-            raise ValueError(f"the {column} is {cell or 'missing'}")
-        if re.search(r"[\x00-\x1f]", cell):
-            raise ValueError(f"the {column} {cell!r} holds a control character")
-        values[column] = re.sub(r"^'(?=[=+\-@])", "", cell)  # As `predict` escapes a formula.
-    split = split_named(values.get("split", "train"))
-    if split is None:
-        raise ValueError(f"the split {values['split']!r} is none of {', '.join(SPLITS)}")
-    return Example(_locate(values["path"], folder), class_name(values["label"]), split)
-
-
-def _locate(cell: str, folder: Path) -> Path:
-    return folder / cell.replace("\\", "/")
-
-
-def _check_spellings(labels: set[str]) -> None:
-    """Refuses labels that are likely one class, as Cat and cat or 1 and 1.0. A and a are two."""
-    seen: dict[object, str] = {}
-    for label in sorted(labels):
-        if re.fullmatch(r"\d+(\.0*)?", label):
-            key: object = int(label.partition(".")[0])
-        elif len(label) > 1:
-            key = " ".join(unicodedata.normalize("NFKC", label).casefold().rstrip(".").split())
-        else:
-            key = label
-        if seen.setdefault(key, label) != label:
+def _table(header: list[str], rows: Rows, delimiter: str) -> Table:
+    if not rows:
+        raise ValueError("it has no rows under its header")
+    width = len(header)
+    table = Table(header, [line for line, _ in rows], [(c + [""] * width)[:width] for _, c in rows])
+    place = table_columns.path_column(header)
+    shapes = {_shape(row[place]) for row in table.rows}
+    for line, cells in rows:
+        for later in (text for cell in cells if "\n" in cell for text in cell.split("\n")[1:]):
+            swallowed = later.split(delimiter)[place:] if delimiter in later else []
+            if swallowed and (_shape(swallowed[0].strip(' "')) in shapes or len(rows) == 1):
+                raise ValueError(
+                    f"on line {line}, a quote is not closed, and swallows the rows after it. "
+                    "Remove it, or put the cell in quotes and double the quote in it"
+                )
+        if any(cells[width:]):
             raise ValueError(
-                f"the labels {seen[key]!r} and {label!r} look like one class. Spell them alike, "
-                "or rename one"
+                f"on line {line}, there are more cells than headings. Put a cell with a comma in "
+                "quotes"
             )
+    return table
+
+
+def _shape(cell: str) -> tuple[str, bool]:
+    """What the paths or ids of one table have in common, and a line of a remark seldom has."""
+    return Path(cell).suffix.lower(), bool(Path(cell).suffix or re.fullmatch(r"\S*\d\S*", cell))

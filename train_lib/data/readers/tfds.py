@@ -2,27 +2,23 @@
 
 import contextlib
 import io
-import logging
 import os
 import sys
-import tempfile
 import traceback
 from collections.abc import Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import requests
 import tensorflow_datasets as tfds
-from tensorflow_datasets.core.download import checksums, download_manager, downloader, util
+from tensorflow_datasets.core.download import downloader, util
 from tensorflow_datasets.core.utils import gcs_utils
 
 from randms.train_lib.cache import cache_dir
-from randms.train_lib.data.decoding import Wanted, choose_shape, decode_all
-from randms.train_lib.data.readers.listing import SPLITS, split_named
-from randms.train_lib.data.store import Stream
+from randms.train_lib.data.readers.listing import Listing
+from randms.train_lib.data.readers.split_names import SPLITS, split_named
 from randms.train_lib.errors import UsageError
-
-logger = logging.getLogger(__name__)
 
 gcs_utils._is_gcs_disabled = True  # Or TFDS asks Google's storage about every data set.
 downloader.MAX_RETRIES = 2  # With its own ten, it takes minutes to find that there is no network.
@@ -35,37 +31,7 @@ def names() -> list[str]:
     return tfds.list_builders(with_community_datasets=False)
 
 
-def download(url: str, size: int, sha256: str) -> Path:
-    """The verified file in the cache's `downloads` folder, where a user may also put it."""
-    path = cache_dir() / "downloads" / PurePosixPath(url).name
-    path.parent.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        manager = tfds.download.DownloadManager(
-            download_dir=scratch,
-            manual_dir=path.parent,
-            url_infos={url: checksums.UrlInfo(tfds.core.utils.Size(size), sha256, path.name)},
-            dataset_name="randms",
-        )
-        try:
-            if not path.exists():
-                logger.info("Downloading %s (%d MB).", url, size // 10**6)
-                requests.head(url, timeout=20)  # TFDS sets no time limit, and firewalls are mute.
-            Path(manager.download(url)).replace(path)
-        except _UNREACHABLE as error:
-            raise UsageError(
-                f"Cannot download {url} ({type(error).__name__}). Fetch it elsewhere and save it "
-                f"as {path}, or give its path as data.source."
-            ) from None
-        except download_manager.NonMatchingChecksumError:
-            culprit, cure = (path, "Delete it") if path.exists() else (url, "Try again")
-            raise UsageError(
-                f"{culprit} is not the published file, which has {size} bytes and the SHA-256 "
-                f"{sha256}. {cure}, or save a good copy as {path}."
-            ) from None
-    return path
-
-
-def read(name: str, wanted: Wanted) -> Stream:
+def list_tfds(name: str) -> Listing:
     """Any image-classification set of TFDS's, by name."""
     data_dir = Path(os.environ.get("TFDS_DATA_DIR") or cache_dir() / "tfds")
     with _explained(name, data_dir), contextlib.redirect_stdout(sys.stderr):
@@ -92,10 +58,8 @@ def read(name: str, wanted: Wanted) -> Stream:
     def files() -> Iterator[io.BytesIO]:
         return (io.BytesIO(table[row][image]) for table, row in rows)
 
-    shape = choose_shape(files(), wanted)
-    labels = {split: values for split, values in labels.items() if values}
-    class_names = builder.info.features[label].names
-    return Stream(decode_all(files(), shape), labels, class_names, shape, names)
+    present = {split: np.array(values) for split, values in labels.items() if values}
+    return Listing(files, present, names, builder.info.features[label].names)
 
 
 def _keys(info: Any, name: str) -> tuple[str, str]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
-from randms.train_lib.data.readers.listing import Example
+from randms.train_lib.data.readers.listing import Example, Listing
 from randms.train_lib.errors import UsageError
 
 
@@ -11,8 +11,8 @@ def is_tiny_imagenet(folder: Path) -> bool:
     return (folder / "wnids.txt").is_file() and (folder / "val/val_annotations.txt").is_file()
 
 
-def list_tiny_imagenet(root: Path) -> list[Example]:
-    """Its examples. Its test images have no labels, so `val` serves as the test split."""
+def list_tiny_imagenet(root: Path) -> Listing:
+    """Its test images have no labels, so `val` serves as the test split."""
     try:
         wnids = sorted((root / "wnids.txt").read_text().split())
         words = {row[0]: row[1].split(",")[0] for row in _tab_separated(root / "words.txt")}
@@ -30,7 +30,7 @@ def list_tiny_imagenet(root: Path) -> list[Example]:
             examples.append(Example(path, names[wnid], "test"))
     except (OSError, LookupError, ValueError) as error:
         raise UsageError(f"{root} is not a whole Tiny-ImageNet folder: {error!r}.") from None
-    return examples
+    return Listing.of_files(root, examples)
 
 
 def _tab_separated(path: Path) -> list[list[str]]:

@@ -3,9 +3,9 @@ import shutil
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
-from randms.train_lib.data import fingerprint, load, pictures, sources
+from randms.train_lib.data import find_pictures, fingerprint, load, pictures, sources
 from randms.train_lib.errors import UsageError
 
 
@@ -103,7 +103,7 @@ def test_files_are_decoded_once_until_one_changes(save, cache, monkeypatch):
     before = sorted(root.rglob("*"))
     first = fingerprint(load(str(root)))
     with monkeypatch.context() as patch:
-        patch.delattr(pictures, "decode")
+        patch.delattr(pictures, "decode_with_thumbnail")
         sources._read.cache_clear()
         assert fingerprint(load(str(root))) == first
 
@@ -125,3 +125,135 @@ def test_a_misspelt_source_is_refused_with_a_hint(save):
     root = save("a/0.png")
     with pytest.raises(UsageError, match=f"Did you mean '{root}'"):
         load(f"{root}s")
+
+
+@pytest.mark.parametrize(
+    ("train", "test"),
+    [
+        ("{}/train", "{}/test"),
+        ("{}", "{}/test"),
+        ("{}/2024/Training", "{}/2024/Testing/day 1"),
+        ("{0}/{0}_train", "{0}/{0}_test"),
+        ("train_dataset/{}", "test_dataset/{}"),
+        ("Chest Train/{}", "Chest Test/{}"),
+        ("train2017/{}", "test2017/{}"),
+        ("TrainImages/{}", "hold-out/{}"),
+        ("train/{}", "external_test/{}"),
+        ("zip/train/images/{}", "zip/test/images/{}"),
+        ("entraînement/{}", "test/{}"),
+        ("{}_train", "{}_test"),
+        ("train-{}", "test-{}"),
+    ],
+)
+def test_a_split_is_honoured_however_it_is_spelt_or_nested(save, train, test):
+    folders = {train: 3, test: 2}
+    paths = [f"{f.format(c)}/{i}.png" for f, n in folders.items() for c in "ab" for i in range(n)]
+    data = load(str(save(*paths)))
+    assert data.class_names == ("a", "b")
+    assert [sorted(split.names) for split in (data.train, data.test)] == [
+        sorted(paths[:6]),
+        sorted(paths[6:]),
+    ]
+    assert data.test.labels.tolist() == [0, 0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "valid invalid unsure",
+        "test control",
+        "test_tube bullet_train beaker",
+        "bullet_train freight_train",
+        "cat/indoor cat/outdoor dog/indoor dog/outdoor",
+        "vehicle/train vehicle/car animal/cat",
+        "A a B b",
+        "mask no_mask",
+    ],
+)
+def test_classes_that_only_sound_like_something_else(save, layout):
+    data = load(str(save(*grid(layout, 3), size=(32, 32))))
+    assert set(data.class_names) == {folder.split("/")[0] for folder in layout.split()}
+    assert sum(sizes(data).values()) == 3 * len(layout.split())
+
+
+@pytest.mark.parametrize(
+    ("layout", "message"),
+    [
+        ("a b test", "test/ beside a/, so it could be a split or a class"),
+        ("a/test a/x b/x", "a/test/, which could be a split or just a part of the class"),
+        ("a/train a/test a b/train b/test", "could be a split or just a part"),
+        ("train/a train/a/test train/b test/a", "could be for train or for test"),
+        ("fold1/a fold1/b fold2/a fold2/b", "the classes fold1, fold2, or the classes a, b"),
+        ("x/train/a x/train/b x/test/a y/train/a y/test/b", "classes x, y, or the classes a, b"),
+        ("A a b", "'A' and 'a' in .* look like one class"),
+        ("train/sea_lion train/cat test/Sea-Lion", "look like one class"),
+        ("a caf\udce9", r"caf\\xe9 in .* is not UTF-8"),
+    ],
+)
+def test_an_unclear_layout_is_refused(save, layout, message):
+    with pytest.raises(UsageError, match=message):
+        load(str(save(*grid(layout))))
+
+
+@pytest.mark.parametrize("file", ["c/0.dcm", "c/scans/IM0001", "c/0.nii.gz", "c/0.NEF"])
+def test_a_class_in_an_unread_format_is_refused(save, file):
+    root = save(*grid("a b"))
+    (root / file).parent.mkdir(parents=True)
+    (root / file).write_bytes(bytes(128) + b"DICM" * ("IM" in file))
+    with pytest.raises(UsageError, match=f"{root}/c would vanish"):
+        load(str(root))
+
+
+def test_unlabelled_and_empty_folders_are_left_out_and_named(save, caplog):
+    root = save(*grid("a b Unlabeled_images a/unsorted"))
+    (root / "c").mkdir()
+    data = load(str(root))
+    assert (data.class_names, sum(sizes(data).values())) == (("a", "b"), 4)
+    assert "unlabelled images" in caplog.text
+    assert f"no image: {root}/c" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("image", "mask"),
+    [
+        ("{}/scan ({}).png", "{}/scan ({})_mask_1.png"),
+        ("{}/img_{}.png", "{}/mask_{}.png"),
+        ("{}/images/{}.png", "{}/masks/{}.png"),
+        ("images/{}/{}.png", "ground_truth/{}/{}.png"),
+    ],
+)
+def test_masks_are_left_out_and_named(save, image, mask, caplog):
+    cells = [(label, i) for label in "ab" for i in range(3)]
+    root = save(*(image.format(*cell) for cell in cells))
+    for cell in cells:
+        (path := root / mask.format(*cell)).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(np.tri(8, k=cell[1], dtype=np.uint8) * 255).save(path)
+    names = {name for split in load(str(root)).splits.values() for name in split.names}
+    assert names == {image.format(*cell) for cell in cells}
+    assert "segmentation masks" in caplog.text
+
+
+@pytest.mark.parametrize("marker", ["config.json", "sweep.json", "model.json"])
+def test_our_own_output_is_never_data(save, marker, caplog):
+    root = save(*grid("a b"))
+    first = load(str(root))
+    for folder in "runs/first", "a/run":
+        save(f"{folder}/plots/0.png")
+        (root / folder / marker).write_text('{"versions": {"randms": "0.2.0"}}')
+    assert load(str(root)) is first
+    signed = PngImagePlugin.PngInfo()
+    signed.add_text("Software", "randms")
+    Image.new("RGB", (8, 8)).save(root / "a/preview.png", pnginfo=signed)
+    Image.new("RGB", (8, 8)).save(root / "a/preview.jpg", comment="randms")
+    Image.effect_noise((99, 99), 99).save(root / "a/preview.webp", xmp=b"randms")
+    (root / "b" / marker).write_text("{}")
+    assert fingerprint(load(str(root))) == fingerprint(first)
+    assert len(find_pictures(root)) == 4
+    assert "runs" not in caplog.text
+
+
+def test_a_picture_under_two_classes_is_named(save, caplog):
+    root = save(*grid("a b", 3))
+    shutil.copy(root / "a/0.png", root / "b/copy.png")
+    load(str(root))
+    assert "a/0.png (a) and b/copy.png (b)" in caplog.text

@@ -102,9 +102,7 @@ def test_a_download_gives_back_every_pixel_and_label(name, examples, served, pub
     np.testing.assert_array_equal(np.concatenate([data.train.labels, data.test.labels]), labels)
     assert (len(data.train), data.class_names) == (40, tuple(NAMES))
     assert "tensorflow" not in sys.modules
-    printed = capsys.readouterr()
-    assert "Dl Size" in printed.err
-    assert not printed.out
+    assert not capsys.readouterr().out
 
     renamed = archive.rename(archive.with_name("mine (1).tgz"))
     assert fingerprint(load(name)) == fingerprint(load(str(renamed))) == fingerprint(data)
@@ -154,6 +152,12 @@ def test_a_download_with_a_wrong_checksum_is_not_kept(examples, served, publish,
     with pytest.raises(UsageError, match="is not the published file"):
         load("cifar10")
     assert not list((cache / "downloads").iterdir())
+
+
+def test_a_published_test_split_is_scored_whole(examples, tmp_path):
+    data = load(str(pack("cifar10", examples[0][np.r_[:40, [0] * 10]], examples[1], tmp_path)))
+    assert data.unseen["test"].all()
+    assert len(set(data.test.groups)) == 10
 
 
 def test_a_given_archive_is_checked(examples, tmp_path, caplog):
