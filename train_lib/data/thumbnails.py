@@ -31,7 +31,7 @@ Box = tuple[float, float, float, float]
 
 def thumbnail(image: Image.Image, box: Box | None = None) -> np.ndarray:
     """The whole picture stretched to a small square, whatever size and fit the network gets."""
-    return np.asarray(image.resize((SIDE, SIDE), Image.Resampling.BILINEAR, box).convert("RGB"))
+    return np.asarray(image.resize((SIDE, SIDE), Image.Resampling.BILINEAR, box, reducing_gap=3).convert("RGB"))
 
 
 @functools.cache
