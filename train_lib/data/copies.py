@@ -19,12 +19,13 @@ MAX_VERSIONS = 8
 
 _SKETCH_SIDE = 8
 _AT_ONCE = 128
+_SAMPLED = 30  # Of each class.
 
 
 def group_copies(small: np.ndarray, digests: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """From each image's thumbnail, a number that it shares with its copies alone."""
     _, distinct, versions = np.unique(digests, return_index=True, return_inverse=True)
-    groups, turned = _search(small, distinct)
+    groups, turned = _search(small, distinct, _in_class_of_shapes(small, labels)[distinct])
     frames = _are_frames(groups, labels[distinct]) & ~np.isin(groups, groups[turned])
     return np.where(frames, len(groups) + np.arange(len(groups)), groups)[versions]
 
@@ -40,7 +41,9 @@ def join(groups: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarra
     return sparse.csgraph.connected_components(links, directed=False)[1][groups]
 
 
-def _search(small: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _search(
+    small: np.ndarray, rows: np.ndarray, simple: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Each row's group, and whether it was found as a turned or mirrored copy."""
     sketches = np.concatenate([thumbnails.sketch(small[r], _SKETCH_SIDE) for r in _batches(rows)])
     spectra = _spectra(sketches)
@@ -57,7 +60,8 @@ def _search(small: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray
         pairs = np.stack([first, second], axis=1)[~answered & ~mutual]
         same = np.zeros(len(pairs), bool)
         for batch in _batches(np.arange(len(pairs))):
-            same[batch], turns = thumbnails.compare(*small[rows[pairs[batch].T]])
+            left, right = small[rows[pairs[batch].T]]
+            same[batch], turns = thumbnails.compare(left, right, simple[pairs[batch]].all(axis=1))
             turned[pairs[batch][same[batch] & turns]] = True
         groups = join(groups, *pairs[same].T)
         if attempt + 1 >= MIN_ROUNDS and not same.any():
@@ -98,6 +102,16 @@ def _nearest(
         fits[partners[:, None] == pile] = 0
     fits[groups[pile, None] == groups[pile]] = 0
     return np.where(fits.max(axis=1) >= MIN_SKETCH_CORRELATION, pile[fits.argmax(axis=1)], pile)
+
+
+def _in_class_of_shapes(small: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Which images are of a class that is mostly simple shapes, as a sample of it tells."""
+    shuffled = np.random.RandomState(0).permutation(len(labels))
+    order = shuffled[np.argsort(labels[shuffled], kind="stable")]
+    ranks = np.arange(len(order)) - np.searchsorted(labels[order], labels[order])
+    sample = order[ranks < _SAMPLED]
+    simple = np.concatenate([thumbnails.is_simple(small[rows]) for rows in _batches(sample)])
+    return (np.bincount(labels[sample], simple - 0.4) > 0)[labels]
 
 
 def _are_frames(groups: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -70,7 +70,7 @@ def header(raw: Raw) -> Header:
         if isinstance(picture, np.ndarray):
             return Header(picture.shape[:2], picture.shape[2:] in ((), (1,)), _is_deep(picture))
         if isinstance(picture, _Tiff):
-            size, bands, alpha, orientation = picture.layout
+            size, bands, alpha, orientation, _ = picture.layout
             return Header(_upright(size, orientation), bands - alpha == 1, True)
         # A PNG's own getexif decodes it, and a TIFF's size is upright already.
         turned = picture.format != "TIFF" and picture.info.keys() & {"exif", "xmp"}
@@ -129,8 +129,10 @@ def _flat(raw: Raw, target: Target, draft_side: int) -> Iterator[_Flat]:
     with _opened(raw, pillow_alone=pillow_alone) as picture:
         if not isinstance(picture, Image.Image):
             image = depth.to_8_bit(_samples(picture), target.value_range)
-            turn = picture.layout.orientation if isinstance(picture, _Tiff) else 1
-            yield _Flat(_on_background(image), turn)
+            flat = _Flat(_on_background(image))
+            if isinstance(picture, _Tiff):
+                flat = _Flat(flat.image, picture.layout.orientation, picture.layout.profile)
+            yield flat
             return
         # A large JPEG decodes much faster at a fraction of its size.
         draft = picture.draft(None, (draft_side, draft_side)) if picture is not raw else None

@@ -31,7 +31,9 @@ Box = tuple[float, float, float, float]
 
 def thumbnail(image: Image.Image, box: Box | None = None) -> np.ndarray:
     """The whole picture stretched to a small square, whatever size and fit the network gets."""
-    return np.asarray(image.resize((SIDE, SIDE), Image.Resampling.BILINEAR, box, reducing_gap=3).convert("RGB"))
+    return np.asarray(
+        image.resize((SIDE, SIDE), Image.Resampling.BILINEAR, box, reducing_gap=3).convert("RGB")
+    )
 
 
 @functools.cache
@@ -46,8 +48,13 @@ def sketch(thumbnails: np.ndarray, side: int) -> np.ndarray:
     return _unit(_block_means(_luma(thumbnails), side))
 
 
-def compare(left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For pairs of thumbnails: whether they show one picture, and whether it was turned."""
+def compare(
+    left: np.ndarray, right: np.ndarray, simple: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For pairs of thumbnails: whether they show one picture, and whether it was turned.
+
+    `simple` marks the pairs of simple shapes.
+    """
     orders = orientations(SIDE)
     fixed, moved = _texture(left), _texture(right)
     fits = np.stack([np.vecdot(fixed, moved.take(order, axis=1)) for order in orders], axis=1)
@@ -58,8 +65,30 @@ def compare(left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray
         aligned = right.reshape(len(right), -1, 3)[np.c_[: len(right)], orders[turns[same]]]
         equal = np.abs(left - right).max(axis=(1, 2, 3)) <= SIMPLE_LEVELS
         alike = _differ_in_tone_alone(left, aligned.reshape(left.shape))
-        same[same] = alike & (equal | ~_is_simple(left))
+        same[same] = alike & (equal | ~simple[same])
     return same, turns > 0
+
+
+def is_simple(thumbnails: np.ndarray) -> np.ndarray:
+    """Whether each is one figure on a plain ground: solid, or a symmetric line drawing."""
+    figure = _figure(thumbnails.astype(np.float32))
+    figure = ((figure / (figure.max(axis=_CELLS, keepdims=True) + 1e-3) - 0.1) / 0.85).clip(0, 1)
+    area = figure.sum(axis=_CELLS) + 1e-3
+    edges = sum(np.abs(np.diff(figure, 1, axis, 0, 0)).sum(axis=_CELLS) for axis in _CELLS)
+    convex_edges = sum(2 * figure.max(axis=axis).sum(axis=1) for axis in _CELLS)
+    thin, flat = area < 0.6 * edges, (figure == 1).sum(axis=_CELLS) > 0.35 * (area - 25)
+    solid = (edges <= 1.03 * convex_edges) & flat & ~thin
+
+    # About its centre, a symmetric figure has no moments that are odd in x, or none odd in y.
+    def mean(values: np.ndarray) -> np.ndarray:
+        return (figure * values).sum(axis=_CELLS) / area
+
+    y, x = (c - mean(c)[:, None, None] for c in np.indices((1, SIDE, SIDE), np.float32)[1:])
+    skew = np.minimum(
+        *(np.abs(mean(u * u * u)) + np.abs(mean(u * v * v)) for u, v in [(x, y), (y, x)])
+    )
+    drawing = thin & (skew < 0.02 * mean(x * x + y * y) ** 1.5)
+    return ((figure == 0).mean(axis=_CELLS) > 0.25) & (solid | drawing)
 
 
 def _differ_in_tone_alone(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -71,7 +100,7 @@ def _differ_in_tone_alone(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     contrast = np.minimum(_contrast(_luma(expected.clip(0, 255))), _contrast(_luma(bright)))
 
     # A change of tone clips highlights and shadows inside a cell, which its mean does not show.
-    at_risk = (1 - np.minimum(255 - expected, dark) / (2 * _contrast(dark) + 15)).clip(0, 1)
+    at_risk = (1 - np.minimum(245 - expected, dark) / (2 * _contrast(dark) + 4)).clip(0, 1)
     clipped = np.abs(expected - dark) * at_risk / 2
     excess = (np.abs(grey) - _luma(clipped)).clip(0)
 
@@ -89,8 +118,11 @@ def _differ_in_tone_alone(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
     tint = np.abs(_block_means(np.moveaxis(residual - grey[..., None], -1, 0), 6)).max(axis=0)
     tint -= _block_means(clipped.max(axis=-1), 6)
-    spotless = (excess <= _noise_ceiling(np.abs(grey), contrast)).all(axis=_CELLS)
-    return overall & inner & (tint.max(axis=_CELLS) <= MAX_TINT) & spotless
+    colours = np.abs(residual).max(axis=-1)
+    ceiling = _noise_ceiling(colours, np.minimum(_contrast(dark), _contrast(bright)).max(axis=-1))
+    spotless = excess <= _noise_ceiling(np.abs(grey), contrast)
+    spotless &= colours - 2 * clipped.max(axis=-1) <= 1.2 * ceiling
+    return overall & inner & (tint.max(axis=_CELLS) <= MAX_TINT) & spotless.all(axis=_CELLS)
 
 
 def _noise_ceiling(error: np.ndarray, contrast: np.ndarray) -> np.ndarray:
@@ -113,27 +145,6 @@ def _retoned(dark: np.ndarray, bright: np.ndarray) -> np.ndarray:
     gram = (weighted @ terms.mT).astype(np.float64) + 1e-3 * np.eye(5)
     weights = np.linalg.solve(gram, weighted @ (bright - dark).reshape(count, -1, 1))
     return dark + (weights.astype(np.float32).mT @ terms).reshape(dark.shape)
-
-
-def _is_simple(images: np.ndarray) -> np.ndarray:
-    """Whether each is one figure on a plain ground: solid, or a symmetric line drawing."""
-    figure = _figure(images)
-    figure = ((figure / (figure.max(axis=_CELLS, keepdims=True) + 1e-3) - 0.1) / 0.85).clip(0, 1)
-    area = figure.sum(axis=_CELLS) + 1e-3
-    edges = sum(np.abs(np.diff(figure, 1, axis, 0, 0)).sum(axis=_CELLS) for axis in _CELLS)
-    convex_edges = sum(2 * figure.max(axis=axis).sum(axis=1) for axis in _CELLS)
-    solid = (edges <= 1.03 * convex_edges) & ((figure == 1).sum(axis=_CELLS) > 0.35 * (area - 25))
-
-    # About its centre, a symmetric figure has no moments that are odd in x, or none odd in y.
-    def mean(values: np.ndarray) -> np.ndarray:
-        return (figure * values).sum(axis=_CELLS) / area
-
-    y, x = (c - mean(c)[:, None, None] for c in np.indices((1, SIDE, SIDE), np.float32)[1:])
-    skew = np.minimum(
-        *(np.abs(mean(u * u * u)) + np.abs(mean(u * v * v)) for u, v in [(x, y), (y, x)])
-    )
-    drawing = (area < 0.6 * edges) & (skew < 0.02 * mean(x * x + y * y) ** 1.5)
-    return ((figure == 0).mean(axis=_CELLS) > 0.25) & (solid | drawing)
 
 
 def _figure(images: np.ndarray) -> np.ndarray:

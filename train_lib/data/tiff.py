@@ -10,6 +10,7 @@ from randms.train_lib.data import depth, limits
 
 _SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB = 0, 1, 2  # Photometric interpretations.
+_PREMULTIPLIED = 1  # A kind of extra sample.
 _BUILT_IN = (1, 8, 32773, 32946, 34925)  # Compressions that tifffile reads without imagecodecs.
 
 
@@ -18,6 +19,7 @@ class Layout(NamedTuple):
     bands: int  # With any alpha.
     alpha: bool
     orientation: int
+    profile: bytes | None
 
 
 def is_tiff(file: IO[bytes]) -> bool:
@@ -39,8 +41,9 @@ def read(file: IO[bytes], layout: Layout) -> depth.Samples:
         bits, photometric = page.bitspersample, page.photometric
         if page.compression in _BUILT_IN and bits % 8 == 0 and page.predictor < 3:
             values = np.moveaxis(series.asarray(), [axes.index("Y"), axes.index("X")], [0, 1])
+            premultiplied = _PREMULTIPLIED in page.extrasamples
         else:
-            values = _read_with_pillow(file, pages, layout, page.dtype)
+            values, premultiplied = _read_with_pillow(file, pages, layout, page.dtype), False
     values = values.reshape(*layout.size, layout.bands)
     white, alpha = depth.white_of(values.dtype, bits), None
     if layout.alpha:
@@ -51,6 +54,8 @@ def read(file: IO[bytes], layout: Layout) -> depth.Samples:
                 "without that band, or as PNG if it is transparency"
             )
         alpha = np.rint(band * (255 / (white or 1))).astype(np.uint8)
+        if premultiplied:
+            values = (values * 255.0 / alpha.clip(1)[..., None]).clip(0, white).astype(values.dtype)
     if photometric == _WHITE_IS_ZERO:
         values = ~values if values.dtype.kind in "ib" or not white else white - values
     if values.shape[-1] == 2:
@@ -92,7 +97,7 @@ def _layout(series: Any) -> Layout | None:
     small = page.bitspersample <= 8 and page.dtype.kind in "ub"
     if small and not alpha and (bands == 1 or page.photometric == _RGB):
         return None
-    return Layout(size, bands, alpha, int(page.tags.valueof(274, 1)))
+    return Layout(size, bands, alpha, int(page.tags.valueof(274, 1)), page.tags.valueof(34675))
 
 
 def _read_with_pillow(file: IO[bytes], pages: int, layout: Layout, dtype: np.dtype) -> np.ndarray:

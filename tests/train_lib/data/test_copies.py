@@ -28,12 +28,12 @@ CHANGES = {
 }
 
 
-def groups(images, labels=None):
+def groups(images):
     splits = [Split.whole(np.asarray(image.convert("RGB"))[None], np.zeros(1)) for image in images]
     small, digests = (
         np.concatenate([getattr(s, f) for s in splits]) for f in ("thumbnails", "digests")
     )
-    return group_copies(small, digests, np.arange(len(images)) if labels is None else labels)
+    return group_copies(small, digests, np.zeros(len(images), int))
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +66,7 @@ def test_any_number_of_copies_make_one_group(originals):
         for factor in (0.8, 1, 1.2)
         for quality in (60, 75, 90)
     ]
-    first, second = np.split(groups(versions, np.zeros(72, int)), 2)
+    first, second = np.split(groups(versions), 2)
     assert len(set(first)) == len(set(second)) == 1
     assert first[0] != second[0]
 
@@ -78,7 +78,7 @@ def test_copies_are_found_among_many_piles(cifar, monkeypatch):
         groups(images + [brighter(ImageOps.mirror(x), 0.8) for x in images]), 2
     )
     assert len(set(first)) == 200
-    assert (first == second).sum() == 199  # One passes for a simple shape on a plain ground.
+    np.testing.assert_array_equal(first, second)
 
 
 def test_frames_of_a_fixed_camera_are_different_images(originals):
@@ -91,7 +91,7 @@ def test_frames_of_a_fixed_camera_are_different_images(originals):
             0,
         )
     frames = (frames + random.normal(0, 3, frames.shape)).clip(0, 255).astype(np.uint8)
-    assert len(set(groups([Image.fromarray(frame) for frame in frames]))) == 24
+    assert len(set(groups([*map(Image.fromarray, frames), *originals[1:]]))) == 47
 
 
 def test_a_class_of_frames_that_differ_only_in_noise_can_be_split(cifar, tmp_path):

@@ -152,3 +152,11 @@ def test_a_model_without_a_range_or_fit_gets_what_pillow_shows(write):
     np.testing.assert_array_equal(
         load_for_scoring(source, stored, "ab")[1].images()[0, ..., 0], PLANES[0]
     )
+
+
+@pytest.mark.parametrize(("kind", "stored"), [("unassalpha", 100), ("assocalpha", 20)])
+def test_a_tiffs_transparency_lies_on_white(write, kind, stored):
+    values = np.full((8, 8, 4), 255, np.uint8)
+    values[0, 0] = stored, stored, stored, 51
+    image = load(write(values, photometric="rgb", extrasamples=[kind])).train.images()[0]
+    assert image[0, 0].tolist() == [0.2 * 100 + 0.8 * 255] * 3

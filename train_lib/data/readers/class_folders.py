@@ -17,6 +17,8 @@ from randms.train_lib.errors import UsageError
 logger = logging.getLogger(__name__)
 
 _LAYOUT = "Expected a folder for each class, or train/, val/ and test/ that hold such folders."
+# Beside a table, folders of such names are where its images are kept.
+_CONTAINER = re.compile(r"(?i)images?|imgs?|photos|(.*[ _-])?(images|part|batch)[ _-]?\d+")
 # Formats in which people keep the images of a class, and which are not read.
 _UNREAD = re.compile(
     r"(?i).*\.(avi|czi|dcm|dicom|eps|exr|fits?|hdr|ico|ima|jxl|lif|mat|mha|mov|mp4|nd2|ndpi|nii|npy"
@@ -38,11 +40,12 @@ def list_folder(root: Path, paths: Sequence[Path]) -> Listing:
         places = read_layout({parts[:-1] for parts in found if parts not in masks} - unlabelled)
     except ValueError as error:
         raise UsageError(f"{root} {error}.") from None
-    if not places:
-        tables = [path for path in others if path.suffix.lower() == ".csv"]
+    labels = {place.label for place in places.values()}
+    tables = [path for path in others if path.suffix.lower() == ".csv"]
+    if not labels or (tables and all(map(_CONTAINER.fullmatch, labels))):
         table = f", such as {min(tables, key=lambda t: 'train' not in t.name)}" if tables else ""
         raise UsageError(f"The images in {root} have no classes. {_LAYOUT} Or give a CSV{table}.")
-    _check_names(root, {place.label for place in places.values()})
+    _check_names(root, labels)
 
     examples = []
     left_out: dict[str, list[Path]] = {}

@@ -257,3 +257,10 @@ def test_a_picture_under_two_classes_is_named(save, caplog):
     shutil.copy(root / "a/0.png", root / "b/copy.png")
     load(str(root))
     assert "a/0.png (a) and b/copy.png (b)" in caplog.text
+
+
+@pytest.mark.parametrize("layout", ["images", "skin_part_1 skin_part_2", "train test"])
+def test_a_folder_whose_classes_are_in_a_table_points_to_it(save, layout):
+    (save(*grid(layout)) / "train.csv").touch()
+    with pytest.raises(UsageError, match=r"have no classes.*such as .*train.csv"):
+        load(str(save()))
