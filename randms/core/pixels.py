@@ -1,7 +1,7 @@
 """The two pixel formats: uint8 for ops, and float32 in [0, 1] for blends and networks."""
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 Shape = tuple[int, ...]
 
@@ -18,7 +18,16 @@ def to_float(image: Array) -> Array:
 
 def to_uint8(image: Array) -> Array:
     """The nearest 8-bit image. Undoes `to_float` exactly."""
-    return jnp.clip(image * 255 + 0.5, 0, 255).astype(jnp.uint8)
+    return truncate(image * 255 + 0.5)
+
+
+def truncate(levels: Array) -> Array:
+    """Float levels as uint8, clipped and rounded down.
+
+    From 2²³ on, a float32's low bits are its whole part. Unlike a cast, reading them vectorises.
+    """
+    whole = jnp.floor(jnp.clip(levels.astype(jnp.float32), 0, 255))
+    return lax.bitcast_convert_type(whole + 2.0**23, jnp.int32).astype(jnp.uint8)
 
 
 def check_images(images: Array, layout: str, *, advice: str = CONVERT) -> None:

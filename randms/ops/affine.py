@@ -4,10 +4,13 @@ A matrix is 2×3 and maps an output pixel's centre (x + ½, y + ½, 1) to the po
 Points outside the image are black.
 """
 
+import functools
+
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from randms.core.control import when
 from randms.core.pixels import Shape
 
 
@@ -38,16 +41,25 @@ def translation_y(pixels: ArrayLike, shape: Shape) -> Array:
 def warp(image: Array, matrix: Array) -> Array:
     """Resamples by nearest neighbour, in Pillow's 16.16 fixed point."""
     height, width, channels = image.shape
-    x = lax.broadcasted_iota(jnp.int32, (height, width), 1)
-    y = lax.broadcasted_iota(jnp.int32, (height, width), 0)
 
     def source(a: Array, b: Array, c: Array) -> Array:
+        y, x = jnp.indices((height, width), jnp.int32, sparse=True)
         return (_fixed(c + a / 2 + b / 2) + _fixed(a) * x + _fixed(b) * y) >> 16
 
-    column, row = source(*matrix[0]), source(*matrix[1])
-    inside = (column >= 0) & (column < width) & (row >= 0) & (row < height)
-    sources = image.reshape(-1, channels).at[row * width + column]
-    return jnp.where(inside[..., None], sources.get(mode="clip", wrap_negative_indices=False), 0)
+    def gather(words: Array) -> Array:
+        column, row = source(*matrix[0]), source(*matrix[1])
+        inside = (column >= 0) & (column < width) & (row >= 0) & (row < height)
+        sources = words.ravel().at[row * width + column]
+        return jnp.where(inside, sources.get(mode="clip", wrap_negative_indices=False), 0)
+
+    # A CPU gathers whole words with vector instructions, if a branch keeps that step on its own.
+    words = functools.reduce(
+        jnp.add, (image[..., c].astype(jnp.int32) << 8 * c for c in range(channels))
+    )
+    words = when((matrix != jnp.eye(2, 3)).any(), gather, words)
+    return (words[..., None] >> 8 * lax.broadcasted_iota(jnp.int32, image.shape, 2)).astype(
+        jnp.uint8
+    )
 
 
 def _matrix(*coefficients: ArrayLike) -> Array:

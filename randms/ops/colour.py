@@ -8,6 +8,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from randms.core.control import when
+from randms.core.pixels import truncate
 from randms.ops.boxes import box
 from randms.ops.checked import checked
 
@@ -25,7 +26,7 @@ def autocontrast(x: Array) -> Array:
     high = rows.max(0).reshape(1, *x.shape[1:]).max(1, keepdims=True)
     gain = jnp.where(high > low, 255 / jnp.maximum(high - low, 1), 1)
     # The nudge is under 1/255 and over any rounding error, so that every backend floors alike.
-    return ((x - jnp.where(high > low, low, 0)) * gain + 1e-3).astype(jnp.uint8)
+    return truncate((x - jnp.where(high > low, low, 0)) * gain + 1e-3)
 
 
 @checked
@@ -33,12 +34,13 @@ def equalize(x: Array) -> Array:
     """Flattens each channel's histogram."""
 
     def look_up(x: Array) -> Array:
-        return _bins(table, x).get(mode="promise_in_bounds", wrap_negative_indices=False)
+        levels = _bins(table, x).get(mode="promise_in_bounds", wrap_negative_indices=False)
+        return levels.astype(jnp.uint8)
 
     below = lax.platform_dependent(x, cpu=_below_by_tally, default=_below_by_comparison)
     step = jnp.where(below < x[..., 0].size, below, 0).max(1, keepdims=True) // 255
     table = jnp.minimum(lax.div(step // 2 + below, jnp.maximum(step, 1)), 255)
-    table = jnp.where(step > 0, table, jnp.arange(256)[None]).astype(jnp.uint8)
+    table = jnp.where(step > 0, table, jnp.arange(256)[None])
     # The branch also stops XLA from working out a table entry again for every pixel.
     return when(step.any(), look_up, x)
 
@@ -83,8 +85,7 @@ def solarize(x: Array, threshold: ArrayLike) -> Array:
 def _enhance(x: Array, reference: Array, factor: ArrayLike) -> Array:
     """Moves from `reference` towards `x` and beyond it. Like Pillow, it truncates."""
     start, end = reference.astype(jnp.float32), x.astype(jnp.float32)
-    moved = start + jnp.asarray(factor, jnp.float32) * (end - start)
-    return jnp.clip(moved, 0, 255).astype(jnp.uint8)
+    return truncate(start + jnp.asarray(factor, jnp.float32) * (end - start))
 
 
 def _bins(table: Array, x: Array) -> Any:
