@@ -23,7 +23,7 @@ class Contender(NamedTuple):
     name: str
     setup: str  # `module:function`, imported only in the contender's own processes.
     processes: int = 1  # Their rates add up.
-    one_core: bool = False
+    one_core: bool = False  # Its clock is then CPU time, which other work disturbs less.
     environment: Mapping[str, str] = {}
 
 
@@ -79,16 +79,17 @@ def _serve(contender: Contender, pipe: Connection) -> None:
     os.environ.update(contender.environment)
     if contender.one_core:
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    clock = time.process_time if contender.one_core else time.perf_counter
     setup = pkgutil.resolve_name(contender.setup)
     with contextlib.suppress(EOFError):
         while True:
             if (arguments := pipe.recv()) is not None:
-                work, start = setup(*arguments), time.perf_counter()
+                work, start = setup(*arguments), clock()
                 work()
-                pipe.send(time.perf_counter() - start)
+                pipe.send(clock() - start)
                 continue
-            done, start = 0, time.perf_counter()
-            while (seconds := time.perf_counter() - start) < TURN_SECONDS:
+            done, start = 0, clock()
+            while (seconds := clock() - start) < TURN_SECONDS:
                 done += work()
             pipe.send((done / seconds, seconds, _peak_megabytes()))
 

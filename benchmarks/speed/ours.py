@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 import randms
+from randms.core.pixels import to_float
 
 Work = Callable[[], int]
 
@@ -33,6 +34,20 @@ def _augmenting(factory: Callable[[], randms.Augmentation], images: np.ndarray) 
 
 preset_randaugment = functools.partial(_augmenting, randms.preset_randaugment)
 randmsaugment = functools.partial(_augmenting, randms.randmsaugment)
+
+
+def conversion(images: np.ndarray) -> Work:
+    """The physical limit: to read the uint8 batch, and write it as float32 into warm memory."""
+    batch = jax.device_put(images)
+    convert = jax.jit(lambda x, out: to_float(x), donate_argnums=1, keep_unused=True)
+    out = to_float(batch)
+
+    def work() -> int:
+        nonlocal out
+        out = convert(batch, out).block_until_ready()
+        return len(images)
+
+    return work
 
 
 def _training(method: str, source: str, model: str, dtype: str, steps: int) -> Work:

@@ -1,5 +1,6 @@
 """The benchmark's sections. Each yields rows of results; rates are in images a second."""
 
+import importlib.util
 import os
 import subprocess
 import sys
@@ -19,16 +20,25 @@ CORES = len(os.sched_getaffinity(0))
 BATCHES = {32: 256, 96: 64, 224: 32}  # By the images' side.
 OURS, PILLOW, PEERS = (f"benchmarks.speed.{m}:" for m in ("ours", "pillow_pipeline", "peers"))
 SHARE_THE_GPU = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+OPENCV = Contender(
+    "albumentations Preset-RandAugment",
+    "benchmarks.speed.opencv_pipeline:preset_batches",
+    one_core=True,
+    environment={"NO_ALBUMENTATIONS_UPDATE": "1"},  # Or it asks the network for its newest version.
+)
 
 
 def pillow(arguments: Namespace) -> Rows:
-    """One core each."""
+    """One core each, with OpenCV too if albumentations is installed."""
     contenders = [
         Contender("randms Preset-RandAugment", OURS + "preset_randaugment", one_core=True),
         Contender("Pillow Preset-RandAugment", PILLOW + "preset_batches", one_core=True),
         Contender("randms RandMSAugment", OURS + "randmsaugment", one_core=True),
         Contender("Pillow RandMSAugment", PILLOW + "randmsaugment_batches", one_core=True),
+        Contender("The limit", OURS + "conversion", one_core=True),
     ]
+    if importlib.util.find_spec("albumentations"):
+        contenders.append(OPENCV)
     return _augment(contenders, BATCHES.items(), arguments)
 
 
