@@ -1,6 +1,7 @@
 """Times contenders in turns, each in processes of its own, so that all meet the same machine."""
 
 import contextlib
+import itertools
 import multiprocessing
 import os
 import pkgutil
@@ -49,30 +50,44 @@ def seated(contenders: Sequence[Contender]) -> Iterator[dict[str, list[Connectio
 
 def race(
     seats: Mapping[str, list[Connection]], *arguments: Any, turns: int
-) -> list[dict[str, Any]]:
-    """For each contender: the quartiles of its rate, its first call's time and its peak memory."""
+) -> Iterator[dict[str, Any]]:
+    """For each contender: the quartiles of its rate, its first call's time and its peak memory.
+
+    One that fails drops out. After Ctrl-C, the turns that were taken are still reported.
+    """
+    first: dict[str, float] = {}
+    timed: dict[str, list[np.ndarray]] = {name: [] for name in seats}
+    failed: set[str] = set()
 
     def ask(name: str, request: Any) -> np.ndarray:
         for pipe in seats[name]:
             pipe.send(request)
         return np.array([pipe.recv() for pipe in seats[name]])
 
-    first = {name: ask(name, arguments).max() for name in seats}
-    timed: dict[str, list[np.ndarray]] = {name: [] for name in seats}
-    for turn in range(turns):
-        for name, taken in timed.items():
-            if turn < 3 or sum(t[:, 1].max() for t in taken) < MOST_SECONDS:
-                taken.append(ask(name, None))
-    return [
-        {
+    def take(turn: int, name: str) -> None:
+        if not turn:
+            first[name] = float(ask(name, arguments).max())
+        if turn < 3 or sum(t[:, 1].max() for t in timed[name]) < MOST_SECONDS:
+            timed[name].append(ask(name, None))
+
+    def row(name: str, taken: list[np.ndarray]) -> dict[str, Any]:
+        return {
             "name": name,
             "quartiles": np.percentile([t[:, 0].sum() for t in taken], [25, 50, 75]).tolist(),
             "turns": len(taken),
-            "first_call_seconds": float(first[name]),
+            "first_call_seconds": first[name],
             "peak_megabytes": float(taken[-1][:, 2].sum()),
         }
-        for name, taken in timed.items()
-    ]
+
+    try:
+        for turn, name in itertools.product(range(turns), seats):
+            try:
+                take(turn, name)
+            except (EOFError, ConnectionError):  # Its process has printed why.
+                failed.add(name)
+    finally:
+        yield from (row(name, taken) for name, taken in timed.items() if taken)
+        yield from ({"name": name, "failed": True} for name in sorted(failed))
 
 
 def _serve(contender: Contender, pipe: Connection) -> None:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 
 def main(results: str, out: str) -> None:
-    rows = map(json.loads, Path(results).read_text().splitlines())
+    rows = [r for r in map(json.loads, Path(results).read_text().splitlines()) if "quartiles" in r]
     latest = {(row["side"], row["name"]): row for row in rows if row["section"] == "peers"}
     sides = sorted({side for side, _ in latest})
     figure = Figure(figsize=(3.6 * len(sides), 2.6), dpi=110, layout="constrained")

@@ -50,17 +50,19 @@ def conversion(images: np.ndarray) -> Work:
     return work
 
 
+def training_config(method: str, source: str, model: str, dtype: str) -> dict[str, Any]:
+    return {
+        "data": {"source": source, "per_class": 25},
+        "model": {"name": model, "dtype": dtype},
+        "augment": {"name": method},
+        "train": {"steps": 10**6},
+    }
+
+
 def _training(method: str, source: str, model: str, dtype: str, steps: int) -> Work:
     from benchmarks.instruments import training  # Kept out of the others' memory.
 
-    take = training(
-        {
-            "data": {"source": source, "per_class": 25},
-            "model": {"name": model, "dtype": dtype},
-            "augment": {"name": method},
-            "train": {"steps": 10**6},
-        }
-    )
+    take = training(training_config(method, source, model, dtype))
     return lambda: take(steps) or steps * 64
 
 

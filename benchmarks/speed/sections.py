@@ -18,6 +18,7 @@ Rows = Iterator[dict]
 
 CORES = len(os.sched_getaffinity(0))
 BATCHES = {32: 256, 96: 64, 224: 32}  # By the images' side.
+GPU_BATCH, GPU_MODELS = 4096, ("wrn_28_2", "wrn_28_10")
 OURS, PILLOW, PEERS = (f"benchmarks.speed.{m}:" for m in ("ours", "pillow_pipeline", "peers"))
 SHARE_THE_GPU = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
 OPENCV = Contender(
@@ -94,13 +95,13 @@ def gpu_augment(arguments: Namespace) -> Rows:
         Contender("torchvision v2", PEERS + "torchvision_each"),
         Contender("torchvision v2, batch-wide", PEERS + "torchvision_batch"),
     ]
-    return _augment(contenders, [(32, 64 if arguments.small else 4096)], arguments)
+    return _augment(contenders, [(32, 64 if arguments.small else GPU_BATCH)], arguments)
 
 
 def gpu_training(arguments: Namespace) -> Rows:
     if arguments.small:
         return _train(["wrn_10_1"], "bfloat16", 1, arguments)
-    return _train(["wrn_28_10", "wrn_28_2"], "bfloat16", 64, arguments)
+    return _train(GPU_MODELS, "bfloat16", 64, arguments)
 
 
 ON_A_CPU = {f.__name__: f for f in (pillow, peers, scaling, training, start)}
