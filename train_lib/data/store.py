@@ -17,7 +17,7 @@ from randms.train_lib.data.readers.listing import Listing
 
 logger = logging.getLogger(__name__)
 
-FORMAT = 3  # Raise it when the layout here, a file's pixels or the search for copies change.
+FORMAT = 4  # Raise it when the layout here, a file's pixels or the search for copies change.
 
 
 def stored(

@@ -59,11 +59,12 @@ def read_columns(table: Table) -> tuple[list[str], list[str], list[str] | None, 
     if len({tuple(splits) for splits in divided.values()}) > 1:
         _one(table.header, "split", list(divided))
     splits = next(iter(divided.values()), None)
-    rest = [place for place in rest if place not in divided]
+    rest = [place for place in rest if place not in divided and any(table.column(place))]
     paths = _cells(table, path, "path")
     if labelled or len(rest) == 1:
         labels = _cells(table, _one(table.header, "label", labelled or rest), "label")
-        return paths, labels, splits, []
+        notes = [] if labelled else [f"Taking the column {table.header[rest[0]]!r} as the label."]
+        return paths, labels, splits, notes
     labels, notes = _one_hot(table, rest)
     return paths, labels, splits, notes
 
@@ -116,7 +117,7 @@ def _one_hot(table: Table, places: Sequence[int]) -> tuple[list[str], list[str]]
 
 def _split_columns(table: Table, places: Sequence[int], labelled: bool) -> dict[int, list[str]]:
     """The splits by the column that is headed so, or else by any whose cells name splits."""
-    if headed := _places(table.header, "split"):
+    if headed := [place for place in _places(table.header, "split") if any(table.column(place))]:
         return {place: _splits(table, place) for place in headed}
     found = {}
     for place in places:

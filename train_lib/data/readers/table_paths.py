@@ -1,5 +1,6 @@
 """Finds the files that a table's cells mean: paths, or names and ids as Kaggle gives them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -46,6 +47,7 @@ def _search(cells: Sequence[str], splits: Sequence[str], root: Path) -> list[Pat
 
     def matches(cell: str) -> list[Path]:
         *folders, name = direct_path(cell, Path()).parts or ("",)
+        name = name if name in by_name else re.sub(r"^(\d+)\.0$", r"\1", name)  # From pandas.
         return [
             p for p in by_name.get(name, []) if list(p.parts[-1 - len(folders) : -1]) == folders
         ]

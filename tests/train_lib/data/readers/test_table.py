@@ -129,6 +129,7 @@ def test_the_folders_of_a_tables_paths_can_be_its_split(save):
     ("header", "row"),
     [
         ("id,label", "{0},{1}"),
+        ("id,label,split", "{0}.0,{1},"),
         ("image_id,label", "{0}.jpg,{1}"),
         ("id_code,has_cactus", "{0},{1}"),
         ("image_id,age,dx", "{0},50,{1}"),
