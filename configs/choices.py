@@ -8,6 +8,7 @@ class Family(NamedTuple):
 
     brings: dict[str, Any]
     rates: dict[str, tuple[float, float]]  # By optimiser: the learning rate and the weight decay.
+    finetune: dict[str, Any] | None = None  # What the config of that name adds.
 
 
 SCHEDULES = {"muon": "linear"}  # The others have the cosine.
@@ -31,19 +32,28 @@ PRETRAINED_RESNET = Family(
         "train.optimizer": "sgd",
     },
     {"sgd": (0.03, 1e-4), "muon": (3e-3, 0.01), "adamw": (1e-3, 0.01)},
+    {"augment.name": "basic", "augment.flip": None, "data.folds": None},
 )
 PRETRAINED_VIT = Family(
     {
-        "data.image_size": 224,
+        "data.image_size": 112,
         "data.channels": 3,
         "data.mean": None,  # The weights' own.
         "data.std": None,
-        "train.steps": 100,
+        "objective.label_smoothing": 0.1,
+        "train.epochs": "auto",
         "train.batch_size": 16,
         "train.optimizer": "adamw",
+        "train.warmup": 0.1,
         "train.clip": 1.0,
+        "train.probe": 4,
+        "train.temperature": 0.7,
+        "train.eval_every": 1000,  # Scoring and saving cost as much as many steps.
+        "train.checkpoint_every": 100,
     },
     {"sgd": (3e-3, 0.0), "muon": (3e-4, 0.01), "adamw": (1e-4, 0.01)},
+    # It sees a photo and its mirror image alike already, and a letter's is another sign.
+    {"augment.name": "preset_randaugment", "augment.flip": False, "data.folds": "auto"},
 )
 
 FAMILIES = {  # Any other network is `SCRATCH`.
@@ -53,3 +63,8 @@ FAMILIES = {  # Any other network is `SCRATCH`.
     "pretrained_resnet50": PRETRAINED_RESNET,
     "pretrained_vit": PRETRAINED_VIT,
 }
+
+
+def epochs_for(images: int) -> float:
+    """What `train.epochs="auto"` comes to: 32 passes over 50 images, and fewer over more."""
+    return max(32 * (50 / images) ** 0.6, 1)

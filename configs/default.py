@@ -17,6 +17,7 @@ def get_config() -> ConfigDict:
     config.data.image_size = None
     config.data.fit = None  # Unset: the whole picture.
     config.data.group = None
+    config.data.folds = None
     config.data.score_on = "test"
 
     # These three sections also take the options of what they name; see `randms list`.
@@ -56,6 +57,8 @@ def get_config() -> ConfigDict:
     config.train.layer_decay = 1.0  # Each block's rate over the next one's.
     config.train.clip = None  # The gradient's largest global norm.
     config.train.average_decay = 0.999
+    config.train.probe = 0  # Starts the head as a linear probe, on so many views of each image.
+    config.train.temperature = 1.0  # What calibration starts from.
     config.train.log_every = None  # Unset, these three follow the number of steps.
     config.train.eval_every = None
     config.train.checkpoint_every = None

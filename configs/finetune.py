@@ -1,6 +1,8 @@
-"""ResNet-18 from its ImageNet weights, for your own photos: a few minutes on 2 cores.
+"""DINOv2-S for your own photos: a linear probe, then tuning. A minute or two on 2 cores.
 
 randms train --config=finetune --config.data.source=my_photos --workdir=runs/photos
+
+`finetune:resnet18` makes a smaller model, and a less accurate one.
 """
 
 from ml_collections import ConfigDict
@@ -10,11 +12,13 @@ from randms.configs.shipped import shipped
 
 
 @shipped
-def get_config() -> ConfigDict:
+def get_config(network: str = "vit") -> ConfigDict:
+    if network not in ("vit", "resnet18"):
+        raise ValueError(f"the networks are vit and resnet18, and not {network!r}")
     config = default.get_config()
-    config.model.name = "pretrained_resnet18"
-    config.augment.name = "basic"  # In so short a run, RandMSAugment did no better.
+    config.model.name = f"pretrained_{network}"
+    family = choices.FAMILIES[config.model.name]
     config.data.update(channels=None, mean=None, std=None)
-    config.update_from_flattened_dict(choices.PRETRAINED_RESNET.brings)
-    config.train.learning_rate, config.train.weight_decay = choices.PRETRAINED_RESNET.rates["sgd"]
+    config.update_from_flattened_dict(family.brings | (family.finetune or {}))
+    config.train.learning_rate, config.train.weight_decay = family.rates[config.train.optimizer]
     return config

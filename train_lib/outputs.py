@@ -104,8 +104,7 @@ def write_beside_theirs(path: Path, content: bytes, looks_ours: Callable[[bytes]
     A ledger in the folder has the digest of each file written. `looks_ours` judges by its content
     a file that the ledger lacks, as one is after a copy or from an earlier release.
     """
-    ledger_path = path.with_name(LEDGER)
-    ledger = read_json(ledger_path) if ledger_path.exists() else {}
+    ledger = _ledger(path)
 
     def is_free(place: Path) -> bool:
         if place.is_symlink() or not place.is_file():
@@ -121,9 +120,18 @@ def write_beside_theirs(path: Path, content: bytes, looks_ours: Callable[[bytes]
         logger.warning("%s is not as randms wrote it, so this one is %s.", path, place.name)
     # The ledger goes first and keeps the last digest too, in case the process dies between the two.
     digests = [hashlib.sha256(x).hexdigest() for x in (content, *_content(place))]
-    write_json(ledger_path, ledger | {place.name: digests})
+    write_json(path.with_name(LEDGER), ledger | {place.name: digests})
     write_whole(place, content)
     return place
+
+
+def is_unlisted(path: Path) -> bool:
+    """Whether a file is there that the ledger has never had."""
+    return path.is_file() and path.name not in _ledger(path)
+
+
+def _ledger(beside: Path) -> dict[str, list[str]]:
+    return read_json(path) if (path := beside.with_name(LEDGER)).exists() else {}
 
 
 def _content(path: Path) -> list[bytes]:

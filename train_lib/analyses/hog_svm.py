@@ -7,7 +7,7 @@ import numpy as np
 
 from randms import measures
 from randms.train_lib.analyses import summaries
-from randms.train_lib.analyses.study import Findings, Study
+from randms.train_lib.analyses.study import Findings, Study, watched_split
 from randms.train_lib.errors import UsageError
 from randms.train_lib.reports.table import Summary
 from randms.train_lib.training.examiner import Examiner
@@ -26,7 +26,10 @@ def analyze(study: Study, arguments: argparse.Namespace) -> Findings:
         subsets = {repr(run.settings.data): run.settings for cell in cells for run in cell.runs}
         scores = []
         for _, dataset in map(study.settled, subsets.values()):
-            train, split = dataset.train, dataset.splits[dataset.scored_on]
+            train, split = (
+                dataset.train,
+                dataset.splits.get(dataset.scored_on) or watched_split(dataset),
+            )
             try:
                 predicted = measures.hog_svm(train.images(), train.labels, split.images())
             except ValueError as error:

@@ -110,4 +110,6 @@ class Study:
 
 
 def watched_split(dataset: data.Dataset) -> data.Split:
+    if dataset.watched_on is None:
+        raise UsageError("This analysis needs held-out images. Set data.folds=None.")
     return dataset.splits[dataset.watched_on]

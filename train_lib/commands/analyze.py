@@ -52,7 +52,7 @@ def run(arguments: argparse.Namespace) -> None:
         pictures = [*map(plots.png, findings.figures)]
     # One that an earlier release wrote is known by the picture beside it.
     picture = workdir / f"{name}.png"
-    was_ours = picture.is_file() and plots.is_ours(picture.read_bytes())
+    was_ours = outputs.is_unlisted(picture) and plots.is_ours(picture.read_bytes())
     values = outputs.json_bytes(findings.values)
     paths = [outputs.write_beside_theirs(workdir / f"{name}.json", values, lambda _: was_ours)]
     for suffix, png in zip(("", "_maps"), pictures, strict=False):

@@ -22,6 +22,8 @@ COMMANDS = {
     "preview": "Draw the batch that a step trains on.",
     "evaluate": "Score a finished run.",
     "predict": "Label images with a finished run's model, as CSV.",
+    "review": "Rank a run's labelled images by how wrong their labels look, as CSV.",
+    "suggest": "Pick the images to label next, as CSV.",
     "export": "Write a finished run's model for use without this package.",
     "compare": "Find which augmentation suits your images.",
     "sweep": "Run a config's grid, or one point of it.",

@@ -77,9 +77,7 @@ def run(arguments: argparse.Namespace) -> None:
         command = _train_command(arguments.config, changes | {"augment.name": ranked[0]["method"]})
         outcome = {"ranking": ranked, "verdict": ranking.verdict(ranked), "command": command}
         found = outputs.json_bytes({**outcome, "runs": [point.name for point in points]})
-        outputs.write_beside_theirs(
-            workdir / ranking.FILE, found, lambda old: b'"told_apart"' in old
-        )
+        outputs.write_beside_theirs(workdir / ranking.FILE, found, ranking.is_ours)
         write_report(workdir, images=not arguments.no_images)
         print(formats.markdown(ranking.rows(ranked)))
         print(f"{outcome['verdict']}\nTo train {ranked[0]['method']}:\n{command}")
@@ -108,7 +106,7 @@ def _affordable_steps(settings: Settings) -> int:
 def _train_command(config: str, changes: dict[str, Any]) -> str:
     script = Path(sys.argv[0]).name == "main.py"
     fields = (
-        f"--config.{path}={value if path.endswith(TEXTS) else repr(value)}"
+        f"--config.{path}={value if path in TEXTS else repr(value)}"
         for path, value in changes.items()
     )
     program = ["python", sys.argv[0]] if script else ["randms"]

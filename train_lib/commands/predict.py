@@ -1,39 +1,51 @@
 """`randms predict`."""
 
 import argparse
-import itertools
 import sys
 from pathlib import Path
 
+import numpy as np
 from tqdm import tqdm
 
-from randms.train_lib.data import find_pictures
+from randms.train_lib.data import pictures_in
 from randms.train_lib.errors import UsageError
-from randms.train_lib.inference import Predictor
-from randms.train_lib.spreadsheet import csv_line
+from randms.train_lib.inference import Prediction, Predictor
+from randms.train_lib.spreadsheet import print_csv
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--workdir", type=Path, required=True, help="a finished run's folder")
+    parser.add_argument(
+        "--top", type=int, default=1, metavar="K", help="add columns for the next likeliest classes"
+    )
+    parser.add_argument(
+        "--details",
+        action="store_true",
+        help="add the margin over the next class, and whether the image is like the training ones",
+    )
     parser.add_argument(
         "paths", metavar="PATH", type=Path, nargs="+", help="an image, or a folder at any depth"
     )
 
 
 def run(arguments: argparse.Namespace) -> None:
-    files = [file for path in arguments.paths for file in _files(path)]
-    predictions = Predictor(arguments.workdir).each(files)
+    if arguments.top < 1:
+        raise UsageError(f"--top must be 1 or more, not {arguments.top}.")
+    files = pictures_in(arguments.paths)
+    predictor = Predictor(arguments.workdir, details=arguments.details)
+    names, top = predictor.class_names, min(arguments.top, len(predictor.class_names))
+
+    def row(prediction: Prediction) -> list[object]:
+        p = prediction.probabilities
+        order = np.argsort(-p, kind="stable")
+        cells = [prediction.picture, *(x for i in order[:top] for x in (names[i], float(p[i])))]
+        details = [float(p[order[0]] - p[order[1]]), "yes" if prediction.familiar else "no"]
+        return cells + details * arguments.details
+
+    others = [f"{name}_{rank}" for rank in range(2, top + 1) for name in ("label", "probability")]
+    header = ["path", "label", "probability", *others, *["margin", "familiar"] * arguments.details]
     # A bar would tear the rows if both went to one terminal.
-    shown = tqdm(predictions, total=len(files), leave=False, disable=sys.stdout.isatty() or None)
-    rows = ((p.picture, p.label, f"{p.probability:.6f}") for p in shown)
-    for row in itertools.chain([("path", "label", "probability")], rows):
-        sys.stdout.buffer.write(csv_line(row).encode(errors="backslashreplace"))
-        sys.stdout.buffer.flush()
-
-
-def _files(path: Path) -> list[Path]:
-    if not path.exists():
-        raise UsageError(f"There is no file or folder {path}.")
-    if not (files := find_pictures(path) if path.is_dir() else [path]):
-        raise UsageError(f"There are no images in {path}.")
-    return files
+    hidden = sys.stdout.isatty() or None
+    print_csv(
+        header, map(row, tqdm(predictor.each(files), total=len(files), leave=False, disable=hidden))
+    )

@@ -1,18 +1,26 @@
 """`randms train`."""
 
 import argparse
+import contextlib
 import glob
 import logging
 from pathlib import Path
 from typing import Any
 
-from randms.train_lib import parallel
+import jax
+
+from randms.configs.choices import FAMILIES
+from randms.train_lib import data, parallel
 from randms.train_lib.commands.arguments import USUAL, add_config, config_name, settings_from
 from randms.train_lib.config import Settings, files, history
+from randms.train_lib.errors import UsageError
+from randms.train_lib.inference.familiar import known_to
 from randms.train_lib.runs import matching
 from randms.train_lib.runs.folder import Run
 from randms.train_lib.training import cluster
 from randms.train_lib.training.run import train_and_evaluate
+
+logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,7 +48,18 @@ def run(arguments: argparse.Namespace) -> None:
 
     settings = settings_from(arguments, arguments.workdir and Run(arguments.workdir))
     workdir = arguments.workdir or _default_workdir(config_name(arguments), settings)
+    if (
+        config_name(arguments) == "own_data"
+        and not arguments.config
+        and settings.model.name not in FAMILIES
+    ):
+        logger.info(
+            "This trains from scratch. With few photos, --config=finetune is likely far better."
+        )
     result = train_and_evaluate(settings.model_dump(), workdir)
+    if jax.process_count() == 1 and not data.is_named(settings.data["source"]):
+        with contextlib.suppress(UsageError):  # A finished run's images may have moved.
+            known_to(Run(workdir))  # Now, while they are at hand.
     if parallel.is_first_host():
         print(f"{_outcome(result, Run(workdir).headline)} The run is in {workdir}.")
 
@@ -53,9 +72,10 @@ def _outcome(result: dict[str, Any], headline: str) -> str:
     }
     left_out = result.get("num_left_out", 0)
     counted = result["num_eval"] - left_out
+    split = result["scored_on"].replace("folds", "out-of-fold")
     groups = result.get("num_groups", counted)
     return (
-        f"{figures[headline]} on {counted} {result['scored_on']} images"
+        f"{figures[headline]} on {counted} {split} images"
         + f" in {groups} groups" * (groups < counted)
         + f", after {result['steps']} steps on {result['num_train']} images, in "
         f"{result['seconds']:.0f} s."
@@ -67,9 +87,6 @@ def _outcome(result: dict[str, Any], headline: str) -> str:
 def _default_workdir(config: str, settings: Settings) -> Path:
     """The same for the same run, so that repeating a command goes on with it."""
     named = Path("runs", f"{files.stem(config)}-{history.digest(settings)[:6]}")
-    if Run(named).is_started:
-        return named
-    return (
-        matching.finder(named.parent.glob(f"{glob.escape(files.stem(config))}-*"))(settings)
-        or named
-    )
+    others = named.parent.glob(f"{glob.escape(files.stem(config))}-*")
+    found = not Run(named).is_started and matching.finder(matching.stored_runs(others))(settings)
+    return found or named

@@ -95,7 +95,10 @@ def complete(
                 None if is_open else _convert(path, value, wanted[option].annotation)
             )
         elif path != "model.weights":  # Any network can start from a run's.
-            raise unknown(kind, option, [*wanted, *fields])
+            known = KINDS[section].known if section in KINDS else {}
+            owners = ", ".join(other for other in known if option in parameters(known[other]))
+            hint = f" It is an option of {owners}." if owners else ""
+            raise UsageError(f"{unknown(kind, option, [*wanted, *fields])}{hint}")
         elif value is not None:
             completed[option] = _convert(path, value, str)
     if missing := [k for k, p in wanted.items() if p.default is p.empty and k not in options]:

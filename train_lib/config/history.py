@@ -20,6 +20,7 @@ ADDED: dict[str, Any] = {
     "augment.crop": "shift",
     "augment.crop_area": [0.08, 1.0],
     "data.fit": "crop",
+    "data.folds": None,
     "data.group": None,
     "objective.label_smoothing": 0.0,
     "train.accumulate": 1,
@@ -28,6 +29,8 @@ ADDED: dict[str, Any] = {
     "train.epochs": None,
     "train.layer_decay": 1.0,
     "train.optimizer": "sgd",
+    "train.probe": 0,
+    "train.temperature": 1.0,
 }
 # These once had a default in place of None, and an unset one is still named by it.
 SPELT = {**UNJUDGED, "augment.fill": [0.5]}

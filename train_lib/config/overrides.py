@@ -16,7 +16,7 @@ Config: TypeAlias = ConfigDict | Mapping[str, Any]
 Changes: TypeAlias = Mapping[str, Any]  # Values by dotted path.
 
 CHOICES = ("model.name", "augment.name", "objective.name", "train.optimizer")
-TEXTS = (".source", ".name", ".optimizer", ".weights", ".group")  # Never read as Python.
+TEXTS = (*CHOICES, "data.source", "data.group", "model.weights")  # Never read as Python.
 
 
 def override(config: Config, changes: Changes) -> dict[str, Any]:
@@ -71,7 +71,7 @@ def parse_overrides(arguments: Iterable[str]) -> dict[str, Any]:
         text = text if equals else next(arguments, "--")
         if text.startswith("--"):
             raise UsageError(f"--config.{path} needs a value, as in --config.{path}=value.")
-        changes[path] = text if path.endswith(TEXTS) and text != "None" else _parse_value(text)
+        changes[path] = text if path in TEXTS and text != "None" else _parse_value(text)
     return changes
 
 

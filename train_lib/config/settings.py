@@ -68,7 +68,7 @@ class Objective(Choice):
 
 class Train(Section):
     steps: Annotated[int, Field(gt=0, lt=2**31)]
-    epochs: PositiveFloat | None
+    epochs: PositiveFloat | Literal["auto"] | None
     batch_size: Annotated[int, Field(gt=0, le=MAX_BATCH_SIZE)]
     accumulate: Annotated[int, Field(gt=0, le=256)]
     sampling: Literal["epochs", "replacement"]
@@ -82,6 +82,8 @@ class Train(Section):
     layer_decay: Annotated[float, Field(gt=0, le=1)]
     clip: PositiveFloat | None
     average_decay: BelowOne
+    probe: Annotated[int, Field(ge=0, le=100)]
+    temperature: PositiveFloat
     log_every: PositiveInt | None
     eval_every: PositiveInt | None
     checkpoint_every: PositiveInt | None

@@ -21,6 +21,13 @@ def travelling(defaults: Flat, shipped: Flat, now: Flat, stated: Collection[str]
 
     if family is not before:
         values = {path: defaults.get(path) for path in before.brings} | family.brings
+        if before.finetune:
+            values |= family.finetune or {path: defaults[path] for path in before.finetune}
+        for path in ("data.mean", "data.std"):
+            if values.get(path) and current("data.channels") == 1:
+                values[path] = round(sum(values[path]) / 3, 3)
+    if now.get("augment.name") != shipped["augment.name"]:
+        values["augment.then"] = ()
 
     optimizer, meant_for = str(current("train.optimizer")), _members(shipped)
     if family is not before or optimizer != shipped["train.optimizer"]:

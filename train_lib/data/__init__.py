@@ -2,10 +2,10 @@
 
 from randms.train_lib.data.dataset import Dataset, Preprocessing, Split
 from randms.train_lib.data.identity import identify, recognise
-from randms.train_lib.data.loading import load, load_for_scoring
+from randms.train_lib.data.loading import load, load_files, load_for_scoring
 from randms.train_lib.data.preparing import Picture, prepare_batches, steps
-from randms.train_lib.data.readers.files import find_pictures
-from randms.train_lib.data.sources import is_named
+from randms.train_lib.data.readers.files import pictures_in
+from randms.train_lib.data.sources import is_named, paths
 from randms.train_lib.data.summaries import fingerprint
 
 __all__ = [
@@ -13,12 +13,14 @@ __all__ = [
     "Picture",
     "Preprocessing",
     "Split",
-    "find_pictures",
     "fingerprint",
     "identify",
     "is_named",
     "load",
+    "load_files",
     "load_for_scoring",
+    "paths",
+    "pictures_in",
     "prepare_batches",
     "recognise",
     "steps",

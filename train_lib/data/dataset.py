@@ -72,6 +72,14 @@ class Split:
         for start in range(0, len(self), size):
             yield self.images(slice(start, start + size))
 
+    def evenly(self, most: int) -> "Split":
+        """At most so many examples, always the same, shared as evenly as can be among classes."""
+        order = np.random.RandomState(0).permutation(len(self))
+        by_class = order[np.argsort(self.labels[order], kind="stable")]
+        labels = self.labels[by_class]
+        ranks = np.arange(len(self)) - np.searchsorted(labels, labels)
+        return self.take(np.sort(by_class[np.argsort(ranks, kind="stable")[:most]]))
+
     def take(self, index: Index) -> "Split":
         """The split of these examples. No pixel is read."""
         each = self.rows, self.labels, self.names, self.digests, self.groups, self.group_names
@@ -114,7 +122,7 @@ class Preprocessing:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Dataset:
-    """A training split, and a validation split, a test split or both."""
+    """A training split, and a validation split, a test split, folds, or several of them."""
 
     train: Split
     validation: Split | None
@@ -123,6 +131,7 @@ class Dataset:
     preprocessing: Preprocessing
     # For each split but "train", which images share no group with a training image.
     unseen: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    folds: int = 0  # That the training split is to be cross-validated in.
 
     def __post_init__(self) -> None:
         for name, split in self.splits.items():
@@ -136,11 +145,22 @@ class Dataset:
         return {name: split for name, split in named.items() if split is not None}
 
     @property
-    def watched_on(self) -> str:
+    def watched_on(self) -> str | None:
         """The split that training and the analyses look at: validation, if there is one."""
-        return "test" if self.validation is None else "validation"
+        return next((name for name in ("validation", "test") if name in self.splits), None)
 
     @property
     def scored_on(self) -> str:
-        """The split of a run's final score: test, if there is one."""
-        return "validation" if self.test is None else "test"
+        """Where a run's final score is from: test, or else validation, or else the folds."""
+        return next((name for name in ("test", "validation") if name in self.splits), "folds")
+
+    def held_out(self, name: str) -> Split:
+        """The images of a score on a split, or on the folds."""
+        return self.train if name == "folds" else self.splits[name]
+
+    def labelled(self) -> Split:
+        """The images of all the splits."""
+        shared = self.train.pixels, self.train.thumbnails
+        fields = [field.name for field in dataclasses.fields(Split)][len(shared) :]
+        columns = ([getattr(split, name) for split in self.splits.values()] for name in fields)
+        return Split(*shared, *map(np.concatenate, columns))

@@ -6,7 +6,8 @@ import logging
 import math
 import numbers
 from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 
@@ -17,11 +18,15 @@ from randms.train_lib.data.decoding import Wanted
 from randms.train_lib.data.groups import grouped
 from randms.train_lib.data.limits import MAX_IMAGE_SIZE
 from randms.train_lib.data.readers.class_names import class_name
-from randms.train_lib.data.splits import subset, subset_and_validation
+from randms.train_lib.data.splits import HELD_OUT_SHARE, subset, subset_and_validation
 from randms.train_lib.data.summaries import mean_and_std
 from randms.train_lib.errors import UsageError, unknown
 
 logger = logging.getLogger(__name__)
+
+MOST_FOLDS = 100
+AUTO_FOLDS = 3
+FEWEST_HELD_OUT = 50  # Fewer leave more than ±10 points of doubt at an accuracy of 85%.
 
 
 def load(
@@ -37,6 +42,7 @@ def load(
     std: Sequence[float] | float | None = None,
     fit: str | None = None,
     group: str | None = None,
+    folds: int | Literal["auto"] | None = None,
 ) -> Dataset:
     """Reads a source, and chooses the images to train on and to score.
 
@@ -56,10 +62,13 @@ def load(
             Unset, "whole".
         group: A table's column, or a regular expression whose first group is taken from the
             file's name. A group's images stay on one side of any split.
+        folds: Cross-validates in so many folds, in place of a hold-out. "auto" does so if the
+            source has no split, and a hold-out would have too few images to mean anything.
     """
     _check_whole("per_class", per_class, 0)
     _check_whole("subset_seed", subset_seed, 0, 2**32 - 1)
     _check_whole("validation_per_class", validation_per_class, 1)
+    _check_whole("folds", None if folds == "auto" else folds, 2, MOST_FOLDS)
     if score_on not in ("test", "validation"):
         raise unknown("data.score_on", score_on, ["test", "validation"])
     if channels not in (None, 1, 3):
@@ -80,6 +89,7 @@ def load(
         subset_seed,
         score_on,
         validation_per_class,
+        folds,
         None if mean is None else _per_channel("mean", mean, channels, lowest=0.0),
         None if std is None else _per_channel("std", std, channels, lowest=1e-6),
     )
@@ -92,6 +102,7 @@ def _divide(
     subset_seed: int,
     score_on: str,
     validation_per_class: int | None,
+    folds: int | str | None,
     mean: tuple[float, ...] | None,
     std: tuple[float, ...] | None,
 ) -> Dataset:
@@ -102,7 +113,12 @@ def _divide(
         test = validation  # The hold-out takes its place, which frees it for the final score.
     if score_on == "validation":
         test = None
-    if validation_per_class or (validation is None and test is None):
+    if folds == "auto":
+        left_over = len(train) - per_class * len(names) if per_class else 0
+        is_small = max(left_over, HELD_OUT_SHARE * (len(train) - left_over)) < FEWEST_HELD_OUT
+        is_unsplit = len(given.splits) == 1 and score_on == "test" and not validation_per_class
+        folds = AUTO_FOLDS if is_small and is_unsplit else None
+    if validation_per_class or (validation is None and test is None and not folds):
         train, validation = subset_and_validation(
             train, names, per_class, subset_seed, validation_per_class
         )
@@ -116,7 +132,7 @@ def _divide(
     scored = {"validation": validation, "test": test}
     unseen = {name: ~np.isin(split.groups, train.groups) for name, split in scored.items() if split}
     preprocessing = Preprocessing(shape, mean, std, fit, value_range)
-    dataset = Dataset(train, validation, test, names, preprocessing, unseen)
+    dataset = Dataset(train, validation, test, names, preprocessing, unseen, int(folds or 0))
     _report(dataset)
     return dataset
 
@@ -142,6 +158,11 @@ def load_for_scoring(
             f"The model's are: {', '.join(map(repr, names))}."
         )
     return chosen, dataclasses.replace(split, labels=numbers[split.labels])
+
+
+def load_files(files: Sequence[Path], preprocessing: Preprocessing) -> Split:
+    """Pictures with no labels, each named by its path."""
+    return sources.read_files(files, preprocessing.target)
 
 
 def _size(given: int | Sequence[int] | None) -> tuple[int, int] | None:

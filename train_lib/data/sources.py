@@ -4,14 +4,17 @@ import dataclasses
 import difflib
 import functools
 import logging
+import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import cast
 
+import numpy as np
+
 from randms.train_lib.cache import cache_dir, stamp
 from randms.train_lib.data.checks import name_conflicts
-from randms.train_lib.data.dataset import Source, Target
+from randms.train_lib.data.dataset import Source, Split, Target
 from randms.train_lib.data.decoding import Wanted
 from randms.train_lib.data.readers import papers, table
 from randms.train_lib.data.readers.class_folders import list_folder
@@ -28,6 +31,7 @@ NAMES = ("fashion_mini", *papers.ARCHIVES)
 
 _KINDS = f"{', '.join(NAMES)}, another TFDS name, a folder of class folders, a .csv or an .npz"
 _TFDS_NAME = re.compile(r"([a-z][a-z0-9_]*)(/[\w.-]+)?(:[\d.*]+)?")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 _ARCHIVE_SUFFIXES = (".gz", ".tgz", ".tar", ".zip")
 
 Decoder = Callable[[Wanted | Target], Source]
@@ -45,6 +49,22 @@ class _Found:
 def read(source: str, wanted: Wanted | Target) -> Source:
     """The source's splits, decoded as wanted. The same object, until a file changes."""
     return _read(_find(source), wanted, is_named(source), cache_dir())
+
+
+def read_files(files: Sequence[Path], target: Target) -> Split:
+    """Pictures that have no classes, in the order given."""
+    listing = Listing(lambda: files, {"train": np.zeros(len(files))}, [*map(str, files)], [""])
+    origin = f"files:{os.path.commonpath([file.absolute() for file in files])}"
+    version = listing.names, stamps(file.absolute() for file in files)
+    return stored(origin, version, target, lambda _: listing).splits["train"]
+
+
+def paths(source: str, split: Split) -> list[str]:
+    """Each image's file, as seen from where `source` is. An array's rows keep their names."""
+    place = Path(source).expanduser()
+    root = place if place.is_dir() else place.parent
+    has_files = place.is_dir() or place.suffix.lower() in _TABLE_SUFFIXES
+    return [str(root / name) if has_files else name for name in split.names.tolist()]
 
 
 def is_named(source: str) -> bool:
@@ -82,7 +102,7 @@ def _find(source: str) -> _Found:
         return _tfds(source)
     if path.is_dir():
         return _folder(path.resolve())
-    if path.suffix.lower() in (".csv", ".tsv", ".txt"):
+    if path.suffix.lower() in _TABLE_SUFFIXES:
         listing = table.list_table(path)
         return _files(path, stamps([path, *_paths(listing)]), lambda: listing)
     if path.suffix.lower() == ".npz":

@@ -2,7 +2,7 @@
 
 import dataclasses
 import inspect
-from typing import Any
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -20,10 +20,19 @@ from randms.train_lib.errors import UsageError
 Weights = dict[str, Any]  # Flax's variables: "params", "batch_stats", "fixed" and any others.
 
 
+class Description(NamedTuple):
+    """What a network makes of each image. One with no `tap` gives its logits for its features."""
+
+    logits: Any
+    features: Any  # What the head reads.
+    texture: Any  # The moments of each channel in the network's middle, and the image's grain.
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Classifier:
     module: nn.Module
     preprocessing: Preprocessing
+    temperature: float = 1.0  # Of a finished run's calibration.
 
     def init(self, key: Array, **options: Any) -> Weights:
         images = jnp.zeros((1, *self.preprocessing.shape))
@@ -32,9 +41,26 @@ class Classifier:
     def shapes(self) -> Weights:
         return jax.eval_shape(self.init, jax.ShapeDtypeStruct((2,), jnp.uint32))
 
-    def logits(self, weights: Weights, images: Array) -> Array:
+    def logits(self, weights: Weights, images: Array, tap: Tap | None = None) -> Array:
         """In evaluation mode, of uint8 images or of float ones in [0, 1]."""
-        return self.apply(weights, to_float(images) if images.dtype == jnp.uint8 else images)[0]
+        images = to_float(images) if images.dtype == jnp.uint8 else images
+        return self.apply(weights, images, tap=tap)[0] / self.temperature
+
+    def describe(self, weights: Weights, images: Array) -> Description:
+        seen: dict[str, Array] = {}
+
+        def tap(site: str, x: Array) -> Array:
+            seen[site] = x
+            return x
+
+        logits = self.logits(weights, images, tap)
+        pixels = images.astype(jnp.float32)
+        maps = [x for x in seen.values() if x.ndim == 4] or [pixels]
+        middle = maps[len(maps) // 2].astype(jnp.float32)
+        changes = pixels, pixels - jnp.roll(pixels, 1, 1), pixels - jnp.roll(pixels, 1, 2)
+        grain = (jnp.log1p(x.std((1, 2))) for x in changes)  # A narrow network may be blind to it.
+        texture = jnp.hstack([middle.mean((1, 2)), middle.std((1, 2)), *grain])
+        return Description(logits, seen.get("pooled", logits).astype(jnp.float32), texture)
 
     def apply(
         self,

@@ -83,7 +83,7 @@ def _score(run: Run, source: str) -> tuple[scores.Scored, str]:
     if seen.all():
         raise UsageError(
             f"The run trained on all {len(split)} images of {source}, or on copies of them, so "
-            "none is left to score."
+            "none is left to score. With no source, evaluate gives the run's own score."
         )
     if seen.any():
         logger.info("Leaving out %d of %d images, which it trained on.", seen.sum(), len(split))
@@ -96,7 +96,7 @@ def _score(run: Run, source: str) -> tuple[scores.Scored, str]:
 
 def _trained_on(run: Run, split: data.Split) -> np.ndarray:
     try:
-        return data.recognise(split, run.identity("train"))
+        return data.recognise(split, run.trained_on())
     except UsageError as error:
         if run.manifest.version >= 3:
             raise

@@ -7,22 +7,31 @@ from typing import NamedTuple
 import numpy as np
 
 from randms.train_lib.data import Picture, prepare_batches
+from randms.train_lib.inference.familiar import known_to
 from randms.train_lib.inference.trained import BATCH_SIZE, load_trained
+from randms.train_lib.runs.folder import Run
 from randms.train_lib.scores import softmax
 
 
-class Prediction(NamedTuple):
+class _Answer(NamedTuple):
     picture: Picture  # As it was given.
     label: str
     probability: float
     probabilities: np.ndarray  # One for each of the predictor's `class_names`.
 
 
-class Predictor:
-    """The model of the run in `workdir`, with that run's preprocessing."""
+class Prediction(_Answer):
+    """A tuple of four. With a predictor's `details`, it also says whether it is `familiar`."""
 
-    def __init__(self, workdir: str | Path) -> None:
+    familiar: bool | None = None
+
+
+class Predictor:
+    """The model of the run in `workdir`, with that run's preprocessing and calibration."""
+
+    def __init__(self, workdir: str | Path, *, details: bool = False) -> None:
         self._trained = trained = load_trained(workdir)
+        self._known = known_to(Run(Path(workdir)), trained) if details else None
         self.class_names = trained.class_names
         self.preprocessing = trained.classifier.preprocessing
 
@@ -39,9 +48,15 @@ class Predictor:
         if isinstance(pictures, str):
             raise TypeError("each() takes several pictures. For one, call the predictor itself.")
         for given, images in prepare_batches(pictures, self.preprocessing, BATCH_SIZE):
-            rows = softmax(self.logits(images))
-            for picture, row in zip(given, rows, strict=True):
-                yield Prediction(picture, self.class_names[row.argmax()], float(row.max()), row)
+            if self._known:
+                logits, _, texture = self._trained.describe(images)
+                answers = self._known.is_familiar(texture).tolist()
+            else:
+                logits, answers = self.logits(images), [None] * len(images)
+            for picture, p, familiar in zip(given, softmax(logits), answers, strict=True):
+                prediction = Prediction(picture, self.class_names[p.argmax()], float(p.max()), p)
+                prediction.familiar = familiar
+                yield prediction
 
     def logits(self, images: np.ndarray) -> np.ndarray:
         """For a uint8 batch that already has the shape of `preprocessing`."""

@@ -1,5 +1,6 @@
 """Runs a classifier over any number of images, on all devices."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -8,25 +9,40 @@ from jax import Array, lax
 
 from randms.train_lib import parallel
 from randms.train_lib.data import Split
-from randms.train_lib.inference.classifier import Classifier, Weights
+from randms.train_lib.inference.classifier import Classifier, Description, Weights
 
 
 class Scorer:
-    """Computes the logits of every image exactly once."""
+    """Passes each image through the network exactly once."""
 
     def __init__(self, classifier: Classifier) -> None:
-        def logits(weights: Weights, images: Array) -> Array:
-            return lax.all_gather(classifier.logits(weights, images), parallel.AXIS, tiled=True)
-
-        self._logits = parallel.over_devices(logits, (None, 0))
+        self._logits, self._describe = map(_on_devices, (classifier.logits, classifier.describe))
 
     def __call__(self, weights: Weights, images: Split | np.ndarray, batch_size: int) -> np.ndarray:
-        read: Any = images.images if isinstance(images, Split) else images.__getitem__
-        size = -(-batch_size // jax.device_count()) * jax.device_count()
-        logits: list[Array] = []
-        for start in range(0, len(images), size):
-            # The last image pads the last batch, so that one program serves them all.
-            rows = parallel.local_share(np.arange(start, start + size).clip(max=len(images) - 1))
-            logits.append(self._logits(weights, read(rows)))
-            jax.block_until_ready(logits[-2:-1])  # Keeps no more than two batches in flight.
-        return np.concatenate(jax.device_get(logits))[: len(images)]
+        return _in_batches(self._logits, weights, images, batch_size)
+
+    def describe(
+        self, weights: Weights, images: Split | np.ndarray, batch_size: int
+    ) -> Description:
+        return _in_batches(self._describe, weights, images, batch_size)
+
+
+def _on_devices(function: Callable[[Weights, Array], Any]) -> Callable[[Weights, np.ndarray], Any]:
+    return parallel.over_devices(
+        lambda weights, images: lax.all_gather(
+            function(weights, images), parallel.AXIS, tiled=True
+        ),
+        (None, 0),
+    )
+
+
+def _in_batches(program: Callable[..., Any], weights: Weights, images: Any, batch_size: int) -> Any:
+    read = images.images if isinstance(images, Split) else images.__getitem__
+    size = -(-batch_size // jax.device_count()) * jax.device_count()
+    outputs: list[Any] = []
+    for start in range(0, len(images), size):
+        # The last image pads the last batch, so that one program serves them all.
+        rows = parallel.local_share(np.arange(start, start + size).clip(max=len(images) - 1))
+        outputs.append(program(weights, read(rows)))
+        outputs[-2:-1] = jax.device_get(outputs[-2:-1])  # No more than two batches are in flight.
+    return jax.tree.map(lambda *xs: np.concatenate(xs)[: len(images)], *jax.device_get(outputs))

@@ -10,7 +10,7 @@ from randms.train_lib import parallel
 from randms.train_lib.config import Settings
 from randms.train_lib.data import Split
 from randms.train_lib.errors import UsageError
-from randms.train_lib.inference.classifier import Classifier, Weights, build_classifier
+from randms.train_lib.inference.classifier import Classifier, Description, Weights, build_classifier
 from randms.train_lib.inference.scorer import Scorer
 from randms.train_lib.runs import checkpoints
 from randms.train_lib.runs.folder import Run
@@ -27,20 +27,28 @@ class Trained:
 
     def logits(self, images: Split | np.ndarray) -> np.ndarray:
         """Of uint8 images that have the run's preprocessing."""
-        size = min(BATCH_SIZE, 2 ** (len(images) - 1).bit_length())  # Few sizes, few compilations.
-        return self._score(images, size)
+        return self._scorer(self._on_devices, images, _batch_size(len(images)))
+
+    def describe(self, images: Split | np.ndarray) -> Description:
+        return self._scorer.describe(self._on_devices, images, _batch_size(len(images)))
 
     @functools.cached_property
-    def _score(self) -> functools.partial[np.ndarray]:
-        return functools.partial(Scorer(self.classifier), parallel.replicate(self.weights))
+    def _scorer(self) -> Scorer:
+        return Scorer(self.classifier)
+
+    @functools.cached_property
+    def _on_devices(self) -> Weights:
+        return parallel.replicate(self.weights)
 
 
-def load_trained(workdir: str | Path) -> Trained:
+def load_trained(workdir: str | Path, *, dtype: str | None = None) -> Trained:
     """Needs neither the run's data, nor its method's code, nor its devices."""
     run = Run(Path(workdir))
+    model = run.settings.model.model_copy(update={"dtype": dtype or run.settings.model.dtype})
     about, arrays = run.manifest, final_weights(run)
-    classifier = build_classifier(run.settings.model, about.preprocessing, len(about.class_names))
+    classifier = build_classifier(model, about.preprocessing, len(about.class_names))
     weights = checkpoints.unflatten(arrays, classifier.shapes())
+    classifier = dataclasses.replace(classifier, temperature=run.result.get("temperature", 1.0))
     return Trained(run.settings, about.class_names, classifier, weights)
 
 
@@ -58,3 +66,7 @@ def final_weights(run: Run) -> checkpoints.Arrays:
         raise checkpoints.DamagedCheckpoint(f"{error} {advice}") from error
     wanted = ("average.", checkpoints.FIXED)
     return {path.partition(".")[2]: x for path, x in arrays.items() if path.startswith(wanted)}
+
+
+def _batch_size(count: int) -> int:
+    return min(BATCH_SIZE, 2 ** (count - 1).bit_length())  # Few sizes, so few compilations.

@@ -1,6 +1,7 @@
 """A table as Markdown, LaTeX and CSV. In each, a name or a path stays plain text."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,6 +20,7 @@ LATEX = str.maketrans(
         "<": r"\textless{}",
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
+        "`": r"\textasciigrave{}",
         "±": r"$\pm$",
     }
 )
@@ -44,9 +46,7 @@ def markdown(rows: Rows) -> str:
 
 
 def latex(rows: Rows) -> str:
-    heading, *body = (
-        " & ".join(one_line(text).translate(LATEX) for text in row) + r" \\" for row in rows
-    )
+    heading, *body = (" & ".join(map(_latex_text, row)) + r" \\" for row in rows)
     begin = rf"\begin{{tabular}}{{l{'r' * (len(rows[0]) - 1)}}}"
     return "\n".join([begin, r"\hline", heading, r"\hline", *body, r"\hline", r"\end{tabular}", ""])
 
@@ -56,6 +56,18 @@ def long_csv(table: Table) -> str:
     records = [_record(table, cell) for column in table.columns for cell in table.column(column)]
     lines = (csv_line(map(_rounded, record.values())) for record in records)
     return csv_line(records[0]) + "".join(lines)
+
+
+def _latex_text(text: str) -> str:
+    def character(match: re.Match[str]) -> str:
+        """pdfTeX stops at one that its fonts lack, so there it shows as its number."""
+        parts = unicodedata.normalize("NFD", match[0])
+        if match[0] < "\u0180" and re.fullmatch("[A-Za-z][\u0300-\u0327]|[ßøØłŁæÆœŒ]", parts):
+            return match[0]
+        return rf"\ifdefined\Umathchar {match[0]}\else[U+{ord(match[0]):04X}]\fi{{}}"
+
+    text = re.sub(r"[^ -~]", character, one_line(text).translate(LATEX))
+    return re.sub(r"-(?=-)", "-{}", re.sub(r"(?<=[ (])-(?=\d)", "$-$", text))
 
 
 def _cell_text(table: Table, cell: Cell | None) -> str:

@@ -13,7 +13,7 @@ from randms.train_lib.runs.folder import Run
 from randms.train_lib.training.preview import preview
 
 SAMPLES = 8
-MISTAKES = 24
+MISTAKES = DOUBTS = 24
 LONGEST_SIDE = 160
 
 
@@ -34,7 +34,7 @@ def samples(run: Run) -> list[Picture]:
 
 
 def mistakes(run: Run) -> list[Picture]:
-    split, names = run.dataset().splits[run.result["scored_on"]], run.manifest.class_names
+    split, names = run.dataset().held_out(run.result["scored_on"]), run.manifest.class_names
     return [
         Picture(
             png(split.images(np.array([row]))[0]),
@@ -42,6 +42,22 @@ def mistakes(run: Run) -> list[Picture]:
             f"taken for {names[predicted]} ({probability:.0%}): {split.names[row]}",
         )
         for row, true, predicted, probability in worst_mistakes(run, MISTAKES)
+    ]
+
+
+def doubts(run: Run) -> list[Picture]:
+    """The images in which `review` found a problem, if it has been run."""
+    if not (found := run.extra("review")):
+        return []
+    split, names = run.dataset().labelled(), run.manifest.class_names
+    return [
+        Picture(
+            png(split.images(np.array([row]))[0]),
+            f"{names[split.labels[row]]}: {found['problem'][row]}",
+            f"looks like {names[found['predicted'][row]]} ({found['probability'][row]:.0%}): "
+            f"{split.names[row]}",
+        )
+        for row in found["order"][found["problem"][found["order"]] != ""][:DOUBTS]
     ]
 
 

@@ -76,12 +76,11 @@ def _settings(runs: Sequence[Run]) -> dict[str, list[str]]:
 
 def _comparison(folder: Path, runs: Sequence[Run]) -> dict[str, Any] | None:
     """What `compare` found, unless the folder has since been given another sweep."""
-    if not (folder / ranking.FILE).exists():
+    paths = sorted(folder.glob("compare*.json"), key=lambda path: path.stat().st_mtime)
+    if not (ours := [path for path in paths if ranking.is_ours(path.read_bytes())]):
         return None
-    found = outputs.read_json(folder / ranking.FILE)
-    if "ranking" not in found or found["runs"] != [
-        run.folder.name for run in runs[: len(found["runs"])]
-    ]:
+    found = outputs.read_json(ours[-1])
+    if found["runs"] != [run.folder.name for run in runs[: len(found["runs"])]]:
         return None
     return {**found, "rows": ranking.rows(found["ranking"])}
 
@@ -112,6 +111,7 @@ def _pictures(runs: Sequence[Run], only: Run | None) -> dict[str, Any]:
         try:
             if only:
                 pictures["mistakes"] = galleries.mistakes(only)
+                pictures["doubts"] = galleries.doubts(only)
             pictures["samples"][names[run]] = galleries.samples(run)
         except RandmsError as error:
             logger.warning("The report leaves out the images of %s: %s", names[run], error)

@@ -11,7 +11,7 @@ from randms.train_lib.errors import UsageError, unknown
 from randms.train_lib.paired import Difference, leads, paired_t
 from randms.train_lib.reports import labels
 from randms.train_lib.reports.published import published
-from randms.train_lib.runs.folder import Run
+from randms.train_lib.runs.folder import Run, credits
 
 # With the plain objective, every other method is a baseline.
 PROPOSED = ("randmsaugment", "randmsaugment_minus", "ft_ip", "ft_rp", "ip_rp")
@@ -136,13 +136,16 @@ class Table:
         ]
         if not pairs:
             return None
-        credits = [[run.credit() for run in side] for side in zip(*pairs, strict=True)]
-        scored_on = {run.fingerprint[run.result["scored_on"]] for pair in pairs for run in pair}
-        if len(scored_on) > 1 or len({len(c) for side in credits for c in side}) > 1:
-            # Each seed had images of its own, so the seeds' spread covers the images' too.
-            lead = paired_t(np.subtract(*([c.mean() for c in side] for side in credits)))
-        else:
-            (lead,) = leads(np.array(credits))
+        runs = [run for pair in pairs for run in pair]
+        splits = (
+            run.fingerprint[run.result["scored_on"].replace("folds", "train")] for run in runs
+        )
+        if len({*splits}) == 1:
+            (lead,) = leads(np.array(credits([*zip(*pairs, strict=True)])))
+        else:  # Each seed had images of its own, so the seeds' spread covers the images' too.
+            lead = paired_t(
+                np.array([a.result[a.headline] - b.result[b.headline] for a, b in pairs])
+            )
         return Difference(*(100 * x for x in lead))
 
     def gains(self) -> list[str]:
@@ -174,6 +177,7 @@ class Table:
     def caption(self) -> str:
         results = [run.result for cell in self.cells.values() for run in cell.complete]
         splits = " or ".join(sorted({result["scored_on"] for result in results})) or "held-out"
+        splits = splits.replace("folds", "out-of-fold")
         gains = f" Gains are over {self.baseline}, on the same seeds, with 95% intervals."
         return (
             f"Final {self.measure} (%) on {splits} images: mean ± standard deviation over seeds."

@@ -4,8 +4,9 @@ import contextlib
 import dataclasses
 import functools
 import io
+import shutil
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,11 @@ from randms.train_lib.runs.manifest import Manifest
 MANIFEST = "config.json"
 IMAGES = "images.npz"
 LOGITS = "logits.npz"
+EARLIER = "earlier"  # In `IMAGES`, those that the starting weights were trained on.
+EXTRAS = "derived"
 RESULT = "result.json"
+
+Identity = dict[str, np.ndarray]  # As `data.identify` gives it.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -119,17 +124,20 @@ class Run:
         groups = stored.get("groups", np.arange(len(stored["labels"])))
         return scores.Scored(stored["logits"], stored["labels"], groups)
 
-    def credit(self) -> np.ndarray:
-        """A term for each scored image, or group of them. Their mean is the headline figure."""
-        scored = self.scored()
-        return scored.by_group(scored.right, balanced=self.headline == "balanced_accuracy")
-
-    def identity(self, split: str) -> dict[str, np.ndarray]:
-        """Which images a split held, as `data.identify` gives them."""
+    def identity(self, split: str) -> Identity:
+        """Which images a split held."""
         if self.manifest.version < 3:
-            return data.identify(self.dataset().splits[split])
-        stored = _read_arrays(self.folder / IMAGES)
-        return {k.partition(".")[2]: v for k, v in stored.items() if k.startswith(f"{split}.")}
+            return data.identify(self._unrecorded(split))
+        return self._images(split)
+
+    def earlier(self) -> Identity:
+        """The images of the runs that its weights came from. Empty if there were none."""
+        return self._images(EARLIER) if self.manifest.brought else {}
+
+    def trained_on(self) -> Identity:
+        """All the images that its weights owe something to."""
+        own, earlier = self.identity("train"), self.earlier()
+        return {k: np.concatenate([v, earlier.get(k, v[:0])]) for k, v in own.items()}
 
     def asked(self) -> Settings:
         """Settings that ask for this very run, from any directory."""
@@ -162,15 +170,38 @@ class Run:
             outputs.check_renames_folders(self.folder)
             yield
 
-    def begin(self, manifest: Manifest, dataset: data.Dataset) -> None:
+    def begin(self, manifest: Manifest, dataset: data.Dataset, earlier: Identity) -> None:
         manifest.write(self.folder / MANIFEST)  # First, since it marks the folder as ours.
         identities = {name: data.identify(split) for name, split in dataset.splits.items()}
+        identities[EARLIER] = earlier
         arrays = {f"{name}.{k}": v for name, each in identities.items() for k, v in each.items()}
         _write_arrays(self.folder / IMAGES, arrays)
+
+    def follow_data(self, now: Manifest) -> None:
+        """Notes where the same data is now, if it has moved while the run was under way."""
+        if self.manifest.location not in (None, now.location) and not self.is_complete:
+            dataclasses.replace(self.manifest, location=now.location).write(self.folder / MANIFEST)
 
     def conclude(self, scored: scores.Scored, result: Mapping[str, Any]) -> None:
         _write_arrays(self.folder / LOGITS, scored._asdict())
         outputs.write_json(self.folder / RESULT, result)  # Last, since it marks the run complete.
+
+    def extra(self, name: str) -> dict[str, np.ndarray]:
+        """What `keep_extra` has kept under this name, or nothing."""
+        path = self.folder / EXTRAS / f"{name}.npz"
+        return _read_arrays(path) if path.exists() else {}
+
+    def keep_extra(self, name: str, arrays: Mapping[str, Any]) -> None:
+        """Keeps what was worked out from the run, and could be again."""
+        (self.folder / EXTRAS).mkdir(exist_ok=True)
+        _write_arrays(self.folder / EXTRAS / f"{name}.npz", arrays)
+
+    def drop_extra(self, name: str) -> None:
+        (self.folder / EXTRAS / f"{name}.npz").unlink(missing_ok=True)
+        shutil.rmtree(self.extra_checkpoints(name).folder, ignore_errors=True)
+
+    def extra_checkpoints(self, name: str) -> Checkpoints:
+        return Checkpoints(self.folder / EXTRAS / name)
 
     def note_failure(self, reason: str | None) -> None:
         """Beside the folder, which a run that fails may never have made. None clears it."""
@@ -181,6 +212,20 @@ class Run:
     @property
     def _failure_note(self) -> Path:
         return Path(f"{self.folder.absolute()}.failed.txt")
+
+    def _images(self, prefix: str) -> Identity:
+        stored = _read_arrays(self.folder / IMAGES)
+        return {k.partition(".")[2]: v for k, v in stored.items() if k.startswith(f"{prefix}.")}
+
+    def _unrecorded(self, split: str) -> data.Split:
+        """If its data no longer splits as it did, any image outside the test split may be one."""
+        try:
+            return self.dataset().splits[split]
+        except UsageError:
+            if not (sources := self._sources()):
+                raise
+        options = {"source": sources[0], "per_class": 0, "validation_per_class": None}
+        return data.load(**self.settings.data | options | {"score_on": "validation"}).labelled()
 
     def _load(self, source: Any) -> data.Dataset:
         return data.load(**self.settings.data | {"source": source})
@@ -193,6 +238,23 @@ class Run:
         return [source, *found] if data.is_named(source) else found
 
 
+def credits(runs: Sequence[Sequence[Run]]) -> list[np.ndarray]:
+    """For each list of runs, a row a run of independent terms, whose mean is its headline figure.
+
+    All were scored on the same images. Those of a run that kept no groups get the others'.
+    """
+    answers = [[run.scored() for run in each] for each in runs]
+    groups = min(
+        (s.groups for each in answers for s in each), key=lambda g: len({*g.tolist()}), default=None
+    )
+
+    def terms(run: Run, scored: scores.Scored) -> np.ndarray:
+        balanced = run.headline == "balanced_accuracy"
+        return scored._replace(groups=np.asarray(groups)).by_group(scored.right, balanced=balanced)
+
+    return [np.stack([*map(terms, *pair)]) for pair in zip(runs, answers, strict=True)]
+
+
 def _read_arrays(path: Path) -> dict[str, np.ndarray]:
     try:
         with np.load(path) as stored:
@@ -202,5 +264,6 @@ def _read_arrays(path: Path) -> dict[str, np.ndarray]:
 
 
 def _write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
-    np.savez_compressed(buffer := io.BytesIO(), **arrays)
+    is_large = sum(np.asarray(array).nbytes for array in arrays.values()) > 2**25
+    (np.savez if is_large else np.savez_compressed)(buffer := io.BytesIO(), **arrays)
     outputs.write_whole(path, buffer.getvalue())

@@ -27,7 +27,7 @@ def with_decisions(asked: Settings, stored: Manifest) -> Settings:
 def check_same(folder: Path, stored: Manifest, now: Manifest) -> None:
     """Refuses settings or data that would change the stored run."""
     changed_data = _differences(_data_facts(stored), _data_facts(now))
-    changes = _setting_differences(stored.settings, now.settings)
+    changes = setting_differences(stored.settings, now.settings)
     if not changed_data:  # The data is judged by its content, so it may move.
         changes = [change for change in changes if not change.startswith("data.")]
     if changes or changed_data:
@@ -46,22 +46,29 @@ def check_same(folder: Path, stored: Manifest, now: Manifest) -> None:
         logger.info("Results may differ by rounding from an unbroken run: %s.", "; ".join(changes))
 
 
-def finder(folders: Iterable[Path]) -> Callable[[Settings], Path | None]:
-    """Finds among `folders` the run that some settings ask for, whatever it was named."""
+def stored_runs(folders: Iterable[Path]) -> list[Run]:
+    runs = []
+    for run in map(Run, sorted(folders)):
+        with contextlib.suppress(UsageError):  # Not a run, or one of a later release.
+            runs += [run] * bool(run.manifest)
+    return runs
+
+
+def finder(runs: Iterable[Run]) -> Callable[[Settings], Path | None]:
+    """Finds the run that some settings ask for, whatever it was named."""
 
     def kind(s: Settings) -> object:
         return s.seed, s.model.name, s.augment.name, s.objective.name, s.data["per_class"]
 
     candidates = collections.defaultdict(list)
-    for run in map(Run, sorted(folders)):
-        with contextlib.suppress(UsageError):  # Not a run, or one of a later release.
-            candidates[kind(run.settings)].append((run, run.settings.deciding()))
+    for run in runs:
+        candidates[kind(run.settings)].append((run, run.fields))
 
     def find(asked: Settings) -> Path | None:
         plain = {k: v for k, v in asked.deciding().items() if isinstance(v, int | float | str)}
         for run, stored in candidates[kind(asked)]:
             may_be = all(stored.get(path, value) == value for path, value in plain.items())
-            if may_be and not _setting_differences(
+            if may_be and not setting_differences(
                 run.settings, with_decisions(asked, run.manifest)
             ):
                 return run.folder
@@ -70,7 +77,7 @@ def finder(folders: Iterable[Path]) -> Callable[[Settings], Path | None]:
     return find
 
 
-def _setting_differences(stored: Settings, now: Settings) -> list[str]:
+def setting_differences(stored: Settings, now: Settings) -> list[str]:
     if stored.deciding() != now.deciding():
         with contextlib.suppress(UsageError):
             stored = stored.replace({})  # Fills in any option that a user's factory has gained.

@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import logging
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -15,10 +16,13 @@ from randms.train_lib.runs import matching
 from randms.train_lib.runs.folder import Run
 from randms.train_lib.training.settling import ask
 
+logger = logging.getLogger(__name__)
+
 Grid = Mapping[str, Sequence[Any]]
 Edit = tuple[Changes, Changes]  # A point as the sweep gave it, and as the user has it.
 
 MOST_POINTS = 10_000
+LENGTHS = {"train.steps", "train.epochs"}  # Either replaces the other.
 
 _UNTUNED = object()
 
@@ -48,14 +52,32 @@ class Point:
 
 
 def placed(points: Iterable[Point], workdir: Path) -> list[Point]:
-    """The points, each with the name of its run if `workdir` has that under another."""
-    find = matching.finder(workdir.glob("*"))
+    """The points, each with the name of its run if `workdir` has that under another.
+
+    In a sweep from before runs decided anything, those that are left go on as the others did.
+    """
+    runs = matching.stored_runs(workdir.glob("*"))
+    find, early = matching.finder(runs), [run for run in runs if run.manifest.version < 3]
+    by_source = {run.settings.data["source"]: run.manifest for run in early}
 
     def place(point: Point) -> Point:
-        found = None if point.run(workdir).is_started else find(point.settings)
-        return dataclasses.replace(point, name=found.name) if found else point
+        if not point.run(workdir).is_started and (found := find(point.settings)):
+            point = dataclasses.replace(point, name=found.name)
+        if earlier := by_source.get(point.settings.data["source"]):
+            point = dataclasses.replace(
+                point, settings=matching.with_decisions(point.settings, earlier)
+            )
+        return point
 
-    return [*map(place, points)]
+    found = [*map(place, points)]
+    if early and not {run.folder.name for run in early} & {point.name for point in found}:
+        changes = matching.setting_differences(early[0].settings, found[0].settings)
+        logger.warning(
+            "None of the %d runs that an earlier release left in %s has these settings, so all "
+            "train anew. To go on with those, set what differs. For %s: %s.",
+            *(len(early), workdir, early[0].folder.name, "; ".join(changes)),
+        )
+    return found
 
 
 class _Waiting(Exception):
@@ -145,7 +167,7 @@ def _restrict(edits: list[Edit], path: str, value: Any) -> list[Edit]:
 
     def changed(changes: Changes) -> Changes:
         kept = {k: v for k, v in changes.items() if not (path in changes and follows_old_value(k))}
-        return {**kept, path: value}
+        return {k: v for k, v in kept.items() if {k, path} != LENGTHS} | {path: value}
 
     return [(old, changed(new)) for old, new in edits]
 

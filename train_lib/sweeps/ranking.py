@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from randms.train_lib.paired import leads
-from randms.train_lib.runs.folder import Run
+from randms.train_lib.runs.folder import Run, credits
 from randms.train_lib.sweeps.points import Point
 
 FILE = "compare.json"
@@ -21,7 +21,7 @@ def rank(workdir: Path, points: Sequence[Point]) -> list[Entry]:
     for point in points:
         runs.setdefault(point.settings.augment.name, []).append(point.run(workdir))
     runs = {name: seeds for name, seeds in runs.items() if all(run.is_complete for run in seeds)}
-    right = {name: np.stack([run.credit() for run in seeds]) for name, seeds in runs.items()}
+    right = dict(zip(runs, credits([*runs.values()]), strict=True))
     order = sorted(right, key=lambda method: -right[method].mean())
     gaps = [None, *leads(np.stack([right[method] for method in order]))] if order else []
     return [
@@ -36,6 +36,10 @@ def rank(workdir: Path, points: Sequence[Point]) -> list[Entry]:
         }
         for method, gap in zip(order, gaps, strict=True)
     ]
+
+
+def is_ours(content: bytes) -> bool:
+    return b'"told_apart"' in content and b'"runs"' in content
 
 
 def verdict(ranking: Sequence[Entry]) -> str:

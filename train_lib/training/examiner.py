@@ -5,6 +5,7 @@ import numpy as np
 from randms.train_lib import data, scores
 from randms.train_lib.config import Settings
 from randms.train_lib.errors import UsageError
+from randms.train_lib.runs.folder import Identity
 from randms.train_lib.training.step import State
 from randms.train_lib.training.trainer import Trainer
 
@@ -12,11 +13,14 @@ from randms.train_lib.training.trainer import Trainer
 class Examiner:
     """Scores the averaged weights on the images that the model has not seen."""
 
-    def __init__(self, settings: Settings, dataset: data.Dataset) -> None:
-        self.dataset, self._settings = dataset, settings
+    def __init__(
+        self, settings: Settings, dataset: data.Dataset, earlier: Identity | None = None
+    ) -> None:
+        self.dataset, self._settings, self._earlier = dataset, settings, earlier
         self._latest: tuple[object, scores.Scored] | None = None
-        self._groups = {name: self._groups_of(name) for name in dataset.splits if name != "train"}
-        labels = dataset.train.labels, dataset.splits[dataset.scored_on].labels
+        names = [*dataset.unseen, *["folds"] * bool(dataset.folds)]
+        self._groups = {name: self._groups_of(name) for name in names}
+        labels = dataset.train.labels, dataset.held_out(dataset.scored_on).labels
         self.headline = scores.headline(*map(np.bincount, labels))
 
     def score(self, trainer: Trainer, state: State, name: str) -> scores.Scored:
@@ -27,16 +31,23 @@ class Examiner:
             self._latest = (name, int(state.step)), self.mark(logits, name)
         return self._latest[1]
 
+    def counts(self, name: str) -> np.ndarray:
+        """Which of those images do."""
+        return self._groups[name] != scores.SEEN
+
     def mark(self, logits: np.ndarray, name: str) -> scores.Scored:
-        return scores.Scored(logits, self.dataset.splits[name].labels, self._groups[name])
+        return scores.Scored(logits, self.dataset.held_out(name).labels, self._groups[name])
 
     def _groups_of(self, name: str) -> np.ndarray:
-        split, unseen = self.dataset.splits[name], self.dataset.unseen[name]
-        if not unseen.any():
+        split, unseen = self.dataset.held_out(name), self.dataset.unseen.get(name, True)
+        if not np.any(unseen):
             raise UsageError(
                 f"Every {name} image is also a training image, a copy of one, or of its group, so "
                 "none is left to score. Leave that split out, and one is held out for you."
             )
-        if data.is_named(self._settings.data["source"]):  # A benchmark is scored as published.
-            return np.arange(len(split))
+        if self._earlier and not (unseen := unseen & ~data.recognise(split, self._earlier)).any():
+            raise UsageError(
+                "The run in model.weights was trained on every image that this one would be scored "
+                "on. Add images that it has not seen, or a test split."
+            )
         return np.where(unseen, split.groups, scores.SEEN)

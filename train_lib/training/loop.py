@@ -159,11 +159,11 @@ class Loop:
 
 
 def restore(
-    stepper: Stepper, store: checkpoints.Checkpoints, pretrained: Weights | None
+    stepper: Stepper, store: checkpoints.Checkpoints, start: Callable[[], Weights]
 ) -> tuple[State, Tally]:
     """The newest sound checkpoint's state, or else the initial one."""
     if (checkpoint := store.latest()) is None:
-        return stepper.start(pretrained), Tally()
+        return stepper.start(start()), Tally()
     tally = Tally(**checkpoint.progress)
     logger.info("Going on from step %d.", tally.step)
     state = checkpoints.unflatten(

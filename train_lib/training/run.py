@@ -7,21 +7,24 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import numpy as np
 
 from randms.train_lib import parallel, scores
 from randms.train_lib.config import Config
-from randms.train_lib.runs import checkpoints, matching, metrics_log
+from randms.train_lib.inference.classifier import Weights
+from randms.train_lib.runs import matching, metrics_log
 from randms.train_lib.runs.folder import Run
-from randms.train_lib.training import cluster, loop, settling
+from randms.train_lib.training import cluster, folds, loop, settling, starting
+from randms.train_lib.training.concluding import conclude
 from randms.train_lib.training.examiner import Examiner
-from randms.train_lib.training.flops import training_flops_per_image
+from randms.train_lib.training.probing import Start
 from randms.train_lib.training.progress import Progress
 from randms.train_lib.training.step import State
-from randms.train_lib.training.trainer import Trainer, trainer_for
+from randms.train_lib.training.trainer import trainer_for
 from randms.train_lib.training.updates import schedule
 
 logger = logging.getLogger(__name__)
+
+MOST_PROBED = 200  # Images, so that the probe's score takes seconds.
 
 Callback = Callable[[dict[str, Any]], object]
 
@@ -35,15 +38,22 @@ def train_and_evaluate(
     """
     run = Run(Path(workdir))
     manifest, dataset = settling.settle(settling.ask(config, run=run), run)
-    settings, examiner = manifest.settings, Examiner(manifest.settings, dataset)
+    settings, earlier = manifest.settings, starting.earlier_images(manifest.settings, run)
+    examiner = Examiner(settings, dataset, earlier)
     trainer = trainer_for(settings, dataset.preprocessing, dataset.class_names)
-    start = None if run.is_bound else trainer.pretrained()  # Before the folder is made.
+    start = Start(trainer, dataset.train, settings.train.probe, run if run.is_bound else None)
+    if not run.is_bound:  # What cannot be done is refused before the folder is made.
+        start.check()
+        folds.deal(dataset.train, dataset.folds or 1, 0)
 
     def bind() -> None:
         if (now := Run(run.folder)).is_bound:  # As it is under the lock.
             matching.check_same(run.folder, now.manifest, manifest)
+            now.follow_data(manifest)
         else:
-            run.begin(manifest, dataset)
+            run.begin(manifest, dataset, earlier)
+            if dataset.folds:
+                start.keep_in(run)
 
     with contextlib.ExitStack() as held:
         parallel.on_first_host(lambda: held.enter_context(run.claim()))
@@ -54,9 +64,29 @@ def train_and_evaluate(
         settling.announce(manifest)
         cluster.warn_of_idle_gpu()
         stepper = loop.Stepper(trainer, settings, dataset.train)
-        state, tally = loop.restore(stepper, run.checkpoints, start)
+        state, tally = loop.restore(stepper, run.checkpoints, lambda: _begin(start, examiner))
         state = _train(run, stepper, examiner, state, tally, callback)
-        return _conclude(run, trainer, examiner, state, tally)
+        return conclude(Run(run.folder), trainer, examiner, start, state, tally)
+
+
+def _begin(start: Start, examiner: Examiner) -> Weights:
+    dataset = examiner.dataset
+    if start.views and dataset.watched_on:
+        split = dataset.splits[dataset.watched_on]
+        some = split.take(examiner.counts(dataset.watched_on)).evenly(MOST_PROBED)
+        logits = start.probe(dataset.train)(start.describe(some).features)
+        _log_probe(scores.Scored(logits, some.labels, some.groups), dataset.watched_on, examiner)
+    elif start.views and examiner.counts("folds").all():
+        _log_probe(start.out_of_fold(), "training", examiner)
+    return start.weights(dataset.train)
+
+
+def _log_probe(scored: scores.Scored, name: str, examiner: Examiner) -> None:
+    logger.info(
+        "A linear probe has %s %.1f%% on %d %s images that it did not see. Tuning starts from it.",
+        *(examiner.headline.replace("_", " "), 100 * scored.summary()[examiner.headline]),
+        *(len(scored.labels), name),
+    )
 
 
 def _train(
@@ -89,6 +119,8 @@ def _train(
                     callback(line)
 
         def evaluate(state: State) -> dict[str, float]:
+            if not watched:
+                return {}
             found, headline = (
                 examiner.score(stepper.trainer, state, watched).summary(),
                 examiner.headline,
@@ -97,32 +129,3 @@ def _train(
             return {f"{watched}_{name}": found[name] for name in ("accuracy", headline, "loss")}
 
         return loop.Loop(stepper, run.checkpoints, evaluate, log, progress).run(state, tally)
-
-
-def _conclude(
-    run: Run, trainer: Trainer, examiner: Examiner, state: State, tally: loop.Tally
-) -> dict[str, Any]:
-    dataset = examiner.dataset
-    scored = examiner.score(trainer, state, dataset.scored_on)
-    if not np.isfinite(scored.logits).all():
-        raise loop.Diverged("A prediction", tally.step - 1)
-    result = {
-        **scored.summary(),
-        "headline": examiner.headline,
-        "scored_on": dataset.scored_on,
-        "num_train": len(dataset.train),
-        "num_eval": len(scored.labels),
-        "num_left_out": int(np.sum(scored.groups == scores.SEEN)),
-        "num_groups": len(np.unique(scored.counted.groups)),
-        "class_names": list(dataset.class_names),
-        "train_counts": np.bincount(
-            dataset.train.labels, minlength=len(dataset.class_names)
-        ).tolist(),
-        "steps": tally.step,
-        "parameters": sum(x.size for x in jax.tree.leaves(state.weights["params"])),
-        "weights_sha256": checkpoints.sha256(checkpoints.flatten(state.averaged)),
-        "seconds": round(tally.seconds, 2),
-        "flops": tally.images_seen * training_flops_per_image(trainer.recipe.classifier),
-    }
-    parallel.on_first_host(lambda: run.conclude(scored, result))
-    return result

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from randms.configs import choices
 from randms.train_lib import data, scores
 from randms.train_lib.config import Changes, Config, Settings, factories, override, resolve
 from randms.train_lib.config.overrides import flatten, stated_paths
@@ -89,7 +90,7 @@ def _from_weights(settings: Settings) -> dict[str, Any]:
 
 def _from_data(settings: Settings, dataset: data.Dataset) -> dict[str, Any]:
     fields, train, counts = settings.fields(), settings.train, np.bincount(dataset.train.labels)
-    steps = math.ceil(train.epochs * counts.sum() / train.batch_size) if train.epochs else None
+    steps = _steps(train.epochs, len(dataset.train), train.batch_size) if train.epochs else None
     values = {
         **UNJUDGED,
         "data.fit": dataset.preprocessing.fit,
@@ -108,13 +109,15 @@ def _from_data(settings: Settings, dataset: data.Dataset) -> dict[str, Any]:
     return values | ({"train.steps": steps} if steps else {})
 
 
+def _steps(epochs: float | str, images: int, batch_size: int) -> int:
+    passes = choices.epochs_for(images) if isinstance(epochs, str) else epochs
+    return math.ceil(passes * images / batch_size)
+
+
 @functools.lru_cache(maxsize=32)
 def _harmful(train: data.Split, is_grouped: bool) -> tuple[str, ...]:
     from randms.train_lib.training.label_safety import harmful  # Slow to import.
 
-    order = np.random.RandomState(0).permutation(len(train))
-    by_class = order[np.argsort(train.labels[order], kind="stable")]
-    rank = np.arange(len(train)) - np.searchsorted(train.labels[by_class], train.labels[by_class])
-    some = train.take(np.sort(by_class[np.argsort(rank, kind="stable")[:MOST_JUDGED]]))
+    some = train.evenly(MOST_JUDGED)
     # A patient's images are not copies, and a few patients may be all that there is.
     return harmful(some.images(), some.labels, some.digests if is_grouped else some.groups)

@@ -14,7 +14,7 @@ from randms.train_lib.errors import UsageError
 from randms.train_lib.inference import exporting
 from randms.train_lib.inference.classifier import Classifier, Weights, build_classifier
 from randms.train_lib.inference.trained import final_weights
-from randms.train_lib.runs.folder import Run
+from randms.train_lib.runs.folder import Identity, Run
 
 logger = logging.getLogger(__name__)
 
@@ -46,6 +46,21 @@ def earlier(weights: object) -> Earlier | None:
         model = run.settings.model.model_dump(mode="json")
         return Earlier(folder, model, run.manifest.class_names, run.manifest.preprocessing)
     return Earlier(folder, *found) if (found := exporting.describe(folder)) else None
+
+
+def earlier_images(settings: Settings, run: Run) -> Identity:
+    """Those that the starting weights were trained on, which no score of `run` may count."""
+    if run.is_bound:
+        return run.earlier()
+    start = earlier(settings.model.options.get("weights"))
+    if start and Run(start.folder).is_started:
+        return Run(start.folder).trained_on()
+    if start:
+        logger.warning(
+            "An export does not say which images it was trained on. If they are among these, the "
+            "score will be too high. Give its run's folder, and they are left out of it."
+        )
+    return {}
 
 
 def starting_weights(settings: Settings, classifier: Classifier, names: Sequence[str]) -> Weights:

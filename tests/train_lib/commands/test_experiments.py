@@ -275,3 +275,12 @@ def test_the_page_in_a_browser(study):
         assert page.locator("#confusion td").all_inner_texts() == [*map(str, counts.flat)]
         assert page.locator("#mistakes img").count() == min(counts.sum() - counts.trace(), 24)
         assert page.locator("#samples img").count() == 8
+
+
+def test_gains_over_a_named_row_have_the_interval_that_compare_gives(study):
+    leader, other = read(study.workdir / "compare.json")["ranking"]
+    call = randms("report", study.workdir, f"--baseline={other['method']}", "--no-images")
+    mean, low, high = (100 * value for value in other["behind"].values())
+    row = next(line for line in call.out.splitlines() if line.startswith(f"| {leader['method']}"))
+    assert f"gain {mean:+.2f} ({low:+.2f} to {high:+.2f})" in row
+    assert "Did you mean 'mixup'" in randms("report", study.workdir, "--baseline=mixpu").err

@@ -35,6 +35,13 @@ def test_a_report_replaces_our_files_and_goes_beside_theirs():
     assert Path("sweep/report.html").read_bytes() != (STORED / "sweep/report.html").read_bytes()
 
 
+def test_an_analysis_never_takes_their_values_for_those_of_its_picture():
+    Path("run/convergence.json").write_text("{}")
+    for _ in range(2):
+        assert main(["analyze", "convergence", "--workdir=run"]) == 0
+    assert Path("run/convergence.json").read_text() == "{}"
+
+
 def test_an_analysis_goes_beside_their_files():
     Path("run/convergence.json").write_text("{}")
     Figure().savefig("run/convergence.png")

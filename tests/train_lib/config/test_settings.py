@@ -12,6 +12,7 @@ def test_values_are_read_in_the_spellings_that_people_type():
         *("--config.train.steps", "1e3", "--config.train.learning_rate=3e-2"),
         *("--config.augment.flip=false", "--config.augment.scale=(0.3,0.6)"),
         *("--config.augment.exclude=rotate,shear_x", "--config.data.source=2024"),
+        "--config.augment.weights=(1,0,1)",
         "--config.augment.then=[mixup, {name: cutmix, alpha: 0.2}]",
     )
     assert (found.train.steps, found.train.learning_rate, found.data["source"]) == (
@@ -20,7 +21,7 @@ def test_values_are_read_in_the_spellings_that_people_type():
         "2024",
     )
     assert (found.augment.flip, found.augment.exclude) == (False, ("rotate", "shear_x"))
-    assert found.augment.options["scale"] == (0.3, 0.6)
+    assert [found.augment.options[k] for k in ("scale", "weights")] == [(0.3, 0.6), (1, 0, 1)]
     assert [(c.name, c.options["alpha"]) for c in found.augment.then] == [
         ("mixup", 1),
         ("cutmix", 0.2),

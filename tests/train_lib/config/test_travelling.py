@@ -50,18 +50,27 @@ def test_with_sgd_each_member_learns_as_it_would_alone():
     assert rates(fields("quickstart", **three))[:2] == (0.02, 0.15)
 
 
-@pytest.mark.parametrize("config", ["default", "quickstart", "own_data", "fast"])
+@pytest.mark.parametrize("config", ["default", "quickstart", "own_data", "fast", "finetune"])
 def test_a_pretrained_network_gets_what_finetune_gives_it(config):
     found = fields(config, model__name="pretrained_resnet18")
     assert (found["data.image_size"], found["data.channels"]) == (160, 3)
     assert (found["data.mean"], found["data.std"]) == ([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
     assert (found["train.optimizer"], *rates(found)) == ("sgd", 0.03, 1e-4, "cosine")
     assert (found["train.steps"], found["train.batch_size"]) == (150, 32)
+    assert (found["train.epochs"], found["train.probe"], found["train.clip"]) == (None, 0, None)
 
 
 def test_a_network_from_scratch_leaves_a_pretrained_ones_settings_behind():
-    found = fields("finetune", model__name="small_cnn", augment__name="randmsaugment")
+    found = fields("finetune", model__name="small_cnn")
     assert found == fields("default")
+    assert fields("finetune", model__name="pretrained_resnet18") == fields("finetune:resnet18")
+    assert (
+        fields("default", model__name="pretrained_resnet18", data__channels=1)["data.mean"] == 0.449
+    )
+
+
+def test_another_method_leaves_the_mixers_that_followed_the_old_one():
+    assert fields("deit", augment__name="mixup")["augment.then"] == []
 
 
 @pytest.mark.parametrize("steps", [100, 3000, 20_000, 1_000_000])

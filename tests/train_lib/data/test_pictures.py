@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from randms.train_lib.data import find_pictures, pictures
+from randms.train_lib.data import pictures
 from randms.train_lib.data.dataset import Target
 from randms.train_lib.data.decoding import Wanted, decode_all, survey
+from randms.train_lib.data.readers.files import find_pictures
 from randms.train_lib.data.readers.listing import Listing
 from randms.train_lib.errors import UsageError
 

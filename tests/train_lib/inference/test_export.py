@@ -1,12 +1,18 @@
 import json
+import re
 import subprocess
 import sys
 
 import numpy as np
+import pytest
 import safetensors.numpy
+from PIL import Image
 
 from randms.train_lib import data
+from randms.train_lib.inference import Predictor
 from randms.train_lib.runs import checkpoints
+from randms.train_lib.scores import softmax
+from tests.conftest import ROOT
 
 STANDALONE = """
 import pathlib, sys
@@ -44,3 +50,29 @@ def test_other_files_are_never_overwritten(photo_run, command, tmp_path):
         status, _, err = command("export", f"--workdir={photo_run[1]}", f"--out={out}")
         assert (status, "is not an export" in err) == (2, True)
     assert (tmp_path / "model.json").read_text() == "{}"
+
+
+@pytest.mark.parametrize("runtime", ["onnxruntime", "jax"])
+def test_the_docs_programs_prepare_a_photo_as_training_did(photo_run, command, tmp_path, runtime):
+    photos, run, _ = photo_run
+    assert command("export", "--format=onnx", f"--workdir={run}", f"--out={tmp_path}/model")[0] == 0
+    (tmp_path / "new_photos").mkdir()
+    exif = Image.Exif()
+    exif[274] = 6
+    Image.open(photos / "-5" / "0.jpg").save(tmp_path / "new_photos/1.png", exif=exif)
+    page = (ROOT / "docs" / "photos.md").read_text().partition("## Export")[2]
+    onnx, jax = re.findall(r"```python\n(.*?)```", page.replace("1.jpg", "1.png"), re.DOTALL)
+    ending = "np.save('logits.npy', logits); import sys; assert 'randms' not in sys.modules"
+    program = f"{onnx}{jax * (runtime == 'jax')}{ending}"
+    subprocess.run([sys.executable, "-I", "-c", program], cwd=tmp_path, check=True)
+    expected = Predictor(run)(tmp_path / "new_photos/1.png").probabilities
+    np.testing.assert_allclose(softmax(np.load(tmp_path / "logits.npy"))[0], expected, atol=1e-4)
+
+
+def test_a_later_export_leaves_no_stale_file_and_takes_none_of_theirs(photo_run, command, tmp_path):
+    export = "export", f"--workdir={photo_run[1]}", f"--out={tmp_path}"
+    assert command(*export, "--format=onnx")[0] == command(*export)[0] == 0
+    assert not (tmp_path / "model.onnx").exists()
+    (tmp_path / "model.onnx").write_text("mine")
+    assert (command(*export)[0], command(*export, "--format=onnx")[0]) == (0, 2)
+    assert (tmp_path / "model.onnx").read_text() == "mine"

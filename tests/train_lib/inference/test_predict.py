@@ -75,3 +75,19 @@ def test_a_formula_is_escaped(cell):
 @pytest.mark.parametrize("cell", ["-5", "+0.5", "-", "a=b", "'a", 'a,"b"', "a\r=A1", "a\n=A1"])
 def test_other_text_is_left_as_it_is(cell):
     assert list(csv.reader(io.StringIO(csv_line([cell, 1]), newline=""))) == [[cell, "1"]]
+
+
+def test_top_and_details_follow_the_three_usual_columns(photo_run, command, tmp_path):
+    photos, run, _ = photo_run
+    stranger = np.indices((8, 8)).sum(0) % 2 * 255
+    Image.fromarray(stranger.astype(np.uint8)).save(tmp_path / "board.png")
+    paths = photos / "-5" / "0.jpg", tmp_path / "board.png"
+    _, out, _ = command("predict", f"--workdir={run}", "--top=9", "--details", *paths)
+    own, other = rows = list(csv.DictReader(io.StringIO(out)))
+    ranks = [f"{name}{rank}" for rank in ("", "_2", "_3") for name in ("label", "probability")]
+    assert [*own] == ["path", *ranks, "margin", "familiar"]
+    assert (own["label"], own["familiar"], other["familiar"]) == ("-5", "yes", "no")
+    for row in rows:
+        p = [float(row[name]) for name in ranks[1::2]]
+        assert p == sorted(p, reverse=True)
+        assert (sum(p), float(row["margin"])) == pytest.approx((1, p[0] - p[1]), abs=1e-5)

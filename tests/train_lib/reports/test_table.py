@@ -107,7 +107,7 @@ def test_a_path_stays_text_in_every_format(made_up_sweep):
         assert wanted in map(html.unescape, re.findall("<th>([^<]*)</th>", page))
     assert next(csv.DictReader(io.StringIO(read["csv"])))["data"] == f"'{wanted}"
     assert (
-        r"Method & =1+1 \textless{}b\textgreater{}\textbar{}{*}a{*} \_b\_ `c` {[}d{]}(e) \&amp; "
+        r"Method & =1+1 \textless{}b\textgreater{}\textbar{}{*}a{*} \_b\_ \textasciigrave{}c\textasciigrave{} {[}d{]}(e) \&amp; "
         r"\$\textbackslash{}x\$ \textasciitilde{}f\textasciitilde{} 50\% \#\{g\}\textasciicircum{},"
     ) in read["tex"]
 
@@ -122,3 +122,9 @@ def test_a_folder_without_runs_is_refused_and_left_alone(tmp_path):
     with pytest.raises(UsageError, match="not a run, a sweep or a folder of runs"):
         write_report(tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+def test_latex_has_no_ligature_and_no_character_that_pdftex_lacks():
+    heading = formats.latex([["a--b !` é猫 (-1.5)"]]).splitlines()[2]
+    cat = r"\ifdefined\Umathchar 猫\else[U+732B]\fi{}"
+    assert heading == rf"a-{{}}-b !\textasciigrave{{}} é{cat} ($-$1.5) \\"

@@ -60,3 +60,11 @@ def test_its_sweep_goes_on_by_the_same_command_and_trains_nothing_again(capsys):
     assert "1 of 2 runs are complete" in capsys.readouterr().err
     assert_same_lines(cutout, lines)
     assert set(Path("sweep").glob("[!.]*")) == {*files, renamed} - {mixup.folder}
+
+
+def test_more_seeds_of_its_sweep_join_the_same_row(capsys):
+    arguments = [*Path("sweep.args").read_text().split()[:-1], "augment.name=mixup"]
+    assert main(["sweep", *arguments, "--grid=seed=0,1", "--workdir=sweep", "--no-images"]) == 0
+    assert "(2 seeds)" in capsys.readouterr().out
+    runs = [run for run in read_runs(Path("sweep")) if run.settings.augment.name == "mixup"]
+    assert runs[0].fields | {"seed": 1} == runs[1].fields

@@ -1,5 +1,6 @@
 import functools
 import shutil
+from unittest.mock import Mock
 
 import jax
 import numpy as np
@@ -11,13 +12,15 @@ from randms.train_lib.config import load_config, override, resolve
 from randms.train_lib.errors import UsageError
 from randms.train_lib.inference import Predictor
 from randms.train_lib.inference.trained import load_trained
+from randms.train_lib.runs.folder import Run
+from randms.train_lib.training import folds
 from randms.train_lib.training.build import build_recipe
 from randms.train_lib.training.run import train_and_evaluate
 from randms.train_lib.training.step import Batch, init_state, train_step
 
 
 def finetune(changes):
-    return override(load_config("finetune"), {"data.image_size": 32, **changes})
+    return override(load_config("finetune:resnet18"), {"data.image_size": 32, **changes})
 
 
 def test_a_run_starts_from_the_weights_and_then_never_needs_them(hub_weights, tmp_path):
@@ -36,6 +39,11 @@ def test_a_run_starts_from_the_weights_and_then_never_needs_them(hub_weights, tm
     shutil.rmtree(run / "checkpoints" / "2")
     assert train_and_evaluate(config, run)["weights_sha256"] == result["weights_sha256"]
     assert Predictor(run)(images[0]).label in ("0", "1")
+
+    stored_once = safetensors.numpy.load_file(run / "checkpoints" / "fixed.safetensors")
+    assert sum(x.size for x in stored_once.values()) > 2_700_000
+    index = (run / "checkpoints" / "2" / "_METADATA").read_text()
+    assert ("layer4" in index, "layer3" in index) == (True, False)
 
     weights = load_trained(run).weights
     fixed = weights["fixed"]["layer3.1.conv2"]["params"]["Conv_0"]["kernel"].transpose(3, 2, 0, 1)
@@ -64,3 +72,27 @@ def test_methods_that_reach_into_the_network_accept_it(method):
     batch = Batch(np.zeros((32, 64, 64, 3), np.uint8), np.zeros(32, np.int32), rows)
     after, _ = jax.eval_shape(step, state, key, batch)
     assert jax.tree.map(np.shape, after) == jax.tree.map(np.shape, state)
+
+
+def test_finetune_probes_cross_validates_and_then_needs_no_hub(
+    hub_weights, shared_data, tmp_path, monkeypatch, caplog
+):
+    hub_weights("facebook/dinov2-small")
+    caplog.set_level("INFO", "randms")
+    changes = {
+        "data.source": str(shared_data / "suite/steel/labelled/train"),
+        "data.image_size": 56,
+    }
+    changes |= {"model.trained_blocks": 0, "augment.name": "none", "train.probe": 1}
+    config = override(load_config("finetune"), changes | {"train.steps": 3, "train.batch_size": 4})
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(folds.Folds, "train", Mock(side_effect=KeyboardInterrupt))
+        train_and_evaluate(config, tmp_path)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, **__: pytest.fail("the hub"))
+    result = train_and_evaluate(config, tmp_path)
+    assert (result["scored_on"], result["num_train"], result["num_eval"]) == ("folds", 30, 30)
+    assert result["accuracy"] > 0.7  # Chance is a sixth, and three steps alone stay near it.
+    assert "A linear probe has accuracy" in caplog.text
+    assert Run(tmp_path).manifest.preprocessing.mean == (0.485, 0.456, 0.406)
+    assert sum(file.stat().st_size for file in tmp_path.rglob("*")) < 95e6  # The weights are 88 MB.
+    assert Predictor(tmp_path)(np.zeros((9, 9), np.uint8)).label in result["class_names"]

@@ -128,3 +128,19 @@ def test_a_run_knows_its_images_and_finds_them_from_anywhere(source, tmp_path, m
     run = Run((tmp_path / "project").rename(tmp_path / "moved") / "runs/a")
     assert data.fingerprint(run.dataset()) == data.fingerprint(data.load(str(source)))
     assert run.identity("test")["names"].tolist() == [f"x_test[{i}]" for i in range(13)]
+
+
+def test_images_that_the_starting_weights_were_trained_on_are_never_scored(
+    earlier, source, tmp_path
+):
+    with np.load(source) as arrays:
+        x, y = (np.concatenate([arrays[f"{k}_train"], arrays[f"{k}_test"]]) for k in "xy")
+    np.savez(tmp_path / "more.npz", x=x, y=y)  # The earlier run trained on the first 30.
+    config = {"model": {"weights": str(earlier / "run")}, "train": {"steps": 1, "batch_size": 8}}
+    config["augment"] = {"name": "none"}
+    config["data"] = {"source": str(tmp_path / "more.npz"), "per_class": 1}
+    result = train_and_evaluate(config, tmp_path / "run")
+    held_out = Run(tmp_path / "run").identity("validation")["names"]
+    new = np.isin(held_out, [f"x[{row}]" for row in range(30, 43)]).sum()
+    assert (result["num_eval"], result["num_left_out"]) == (40, 40 - new)
+    assert evaluate(tmp_path / "run", tmp_path / "more.npz")["num_eval"] == new > 0

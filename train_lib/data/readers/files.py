@@ -30,6 +30,18 @@ def find_pictures(folder: Path) -> list[Path]:
     return found
 
 
+def pictures_in(paths: Iterable[str | Path]) -> list[Path]:
+    """The files among `paths`, and the pictures in the folders among them."""
+    files = []
+    for path in map(Path, paths):
+        if not path.exists():
+            raise UsageError(f"There is no file or folder {path}.")
+        if not (found := find_pictures(path) if path.is_dir() else [path]):
+            raise UsageError(f"There are no images in {path}.")
+        files += found
+    return files
+
+
 def sort_out(files: Iterable[Path]) -> tuple[list[Path], list[Path]]:
     """The pictures, but for randms's own, and the files that are no pictures."""
     found, others = [], []

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from PIL import Image, PngImagePlugin
 
-from randms.train_lib.data import find_pictures, fingerprint, load, pictures, sources
+from randms.train_lib.data import fingerprint, load, pictures, sources
+from randms.train_lib.data.readers.files import find_pictures
 from randms.train_lib.errors import UsageError
 
 

@@ -1,0 +1,88 @@
+import csv
+import io
+
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+from randms.train_lib import data
+from randms.train_lib.commands.cli import main
+from randms.train_lib.errors import UsageError
+from randms.train_lib.labelling import suggest
+from randms.train_lib.labelling.reviewing import probe_logits
+from randms.train_lib.labelling.suggesting import cover
+from randms.train_lib.training.run import train_and_evaluate
+from tests import tiny
+
+COLOURS = ("red", "green", "blue")
+
+
+def save(path, colour, random):
+    pixels = random.integers(120, size=(8, 8, 3)) + 120 * np.eye(3, dtype=int)[colour]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels.astype(np.uint8)).resize((32, 32), Image.BICUBIC).save(path)
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    """A run on photos of which one is misfiled, one is filed twice and one is of no class."""
+    root, random = tmp_path_factory.mktemp("project"), np.random.default_rng(0)
+    for split, count in [("train", 12), ("test", 4)]:
+        for colour, name in enumerate(COLOURS):
+            for i in range(count):
+                save(root / "photos" / split / name / f"{i}.png", colour, random)
+    save(root / "photos/test/red/misfiled.png", 2, random)
+    (root / "photos/train/blue/twin.png").write_bytes(
+        (root / "photos/train/green/0.png").read_bytes()
+    )
+    board = np.indices((8, 8)).sum(0) % 2 * 255
+    Image.fromarray(board.astype(np.uint8)).resize((32, 32), 0).save(
+        root / "photos/train/red/board.png"
+    )
+    network = {"model__name": "small_cnn", "model__width": 4, "data__image_size": 8}
+    config = tiny.config(root / "photos", augment__name="none", train__steps=60, **network)
+    train_and_evaluate(config, root / "run")
+    return root
+
+
+def test_review_puts_the_doubtful_first_and_shows_them(project, capsys):
+    assert main(["review", f"--workdir={project / 'run'}"]) == 0
+    header, *rows = csv.reader(io.StringIO(capsys.readouterr().out))
+    assert header == ["path", "label", "predicted", "probability", "problem"]
+    assert sorted(row[0] for row in rows) == sorted(map(str, project.glob("photos/*/*/*")))
+    first = {row[0].removeprefix(f"{project}/photos/"): row for row in rows[:5]}
+    assert first["test/red/misfiled.png"][1:3] == ["red", "blue"]
+    assert first["train/blue/twin.png"][4] == first["train/green/0.png"][4] == "copies disagree"
+    assert first["train/red/board.png"][4] in ("unlike its class", "wrong label")
+    assert (
+        "test/red/misfiled.png" in (project / "run/report.html").read_text().partition("doubts")[2]
+    )
+
+
+def test_a_probe_out_of_fold_cannot_remember_a_wrong_label():
+    random, true = np.random.default_rng(0), np.arange(60) % 3
+    features = (random.normal(size=(60, 200)) + 8 * np.eye(200)[true]).astype(np.float32)
+    given = np.where(np.arange(60) < 6, (true + 1) % 3, true)
+    split = data.Split.whole(np.zeros((60, 1, 1, 1), np.uint8), given)
+    np.testing.assert_array_equal(probe_logits(features, split, 3).argmax(1), true)
+
+
+def test_suggestions_are_never_copies(project, tmp_path, capsys):
+    for i in range(5):
+        save(tmp_path / f"new{i}.png", i % 3, np.random.default_rng(i + 1))
+    ImageOps.mirror(Image.open(project / "photos/train/red/3.png")).save(tmp_path / "labelled.png")
+    Image.open(tmp_path / "new0.png").save(tmp_path / "z.png")
+    assert main(["suggest", f"--workdir={project / 'run'}", "--count=5", str(tmp_path)]) == 0
+    header, *rows = csv.reader(io.StringIO(capsys.readouterr().out))
+    assert (header[0], sorted(row[0] for row in rows)) == (
+        "path",
+        sorted(map(str, tmp_path.glob("new*"))),
+    )
+    with pytest.raises(UsageError, match="Only 5 of those images"):
+        suggest(project / "run", [tmp_path], 6)
+
+
+def test_suggestions_go_to_the_crowds_that_no_label_has_reached():
+    crowd = np.repeat([0, 1, 2, 3], [30, 20, 10, 1])
+    pool = np.eye(4)[crowd] + np.random.default_rng(0).normal(0, 0.02, (61, 4))
+    assert crowd[cover(pool, np.eye(4)[:1], np.full((61, 2), 0.5), 2)].tolist() == [1, 2]
