@@ -11,7 +11,7 @@ from randms.models.pretrained_vit import PretrainedViT
 from randms.models.resnet import PreActResNet18, ResNet18
 from randms.models.small_cnn import SmallCNN
 from randms.models.vit import ViTSmall, ViTTiny
-from randms.models.wavelet_cnn import WaveletCNN
+from randms.models.wavelet_cnn import WaveletCNN, WaveletFan
 from randms.models.wide_resnet import WideResNet
 
 Factory = Callable[..., nn.Module]
@@ -19,6 +19,7 @@ Factory = Callable[..., nn.Module]
 # D and K stand for a depth and a width.
 MODELS: dict[str, Factory] = {
     "wavelet_cnn": WaveletCNN,
+    "wavelet_fan": WaveletFan,
     "small_cnn": SmallCNN,
     "resnet18": ResNet18,
     "preact_resnet18": PreActResNet18,
