@@ -15,6 +15,7 @@ from randms.methods.ctaugment import ctaugment
 from randms.methods.manifold_mixup import manifold_mixup
 from randms.methods.moex import moex
 from randms.methods.puzzlemix import puzzlemix
+from randms.methods.randblend import paced, randblend
 from randms.mixers.blend import blend, mask_mixer
 from randms.mixers.cutmix import cutmix
 from randms.mixers.fmix import fmix
@@ -79,10 +80,12 @@ __all__ = [
     "objectives",
     "one_of",
     "ops",
+    "paced",
     "per_step",
     "preset_randaugment",
     "puzzlemix",
     "randaugment",
+    "randblend",
     "randmsaugment",
     "randmsaugment_minus",
     "random_erasing",

@@ -35,6 +35,7 @@ METHODS: dict[str, Callable[..., Augmentation | Method]] = {
     "puzzlemix": randms.puzzlemix,
     "automix": randms.automix,
     "ctaugment": randms.ctaugment,
+    "randblend": randms.randblend,
 }
 
 OBJECTIVES: dict[str, Callable[..., objectives.Objective]] = {
@@ -42,4 +43,5 @@ OBJECTIVES: dict[str, Callable[..., objectives.Objective]] = {
     "augdrop": objectives.augdrop,
     "mixloss": objectives.mixloss,
     "wemix": objectives.wemix,
+    "decoupled": objectives.decoupled,
 }

@@ -1,5 +1,6 @@
 """What a run minimises, and when."""
 
+from randms.objectives.decoupled import decoupled, decoupled_cross_entropy
 from randms.objectives.mixloss import corrected_cross_entropy, mixloss
 from randms.objectives.phases import (
     Objective,
@@ -22,6 +23,8 @@ __all__ = [
     "clean_last",
     "corrected_cross_entropy",
     "cross_entropy",
+    "decoupled",
+    "decoupled_cross_entropy",
     "mixloss",
     "phase_at",
     "plain",
