@@ -3,6 +3,8 @@
 `docs/results.md` has what each size reaches, and how the recipe was chosen.
 """
 
+from typing import Any
+
 from ml_collections import ConfigDict
 
 from randms.configs import default
@@ -10,11 +12,29 @@ from randms.configs.shipped import shipped
 
 MUON = {"optimizer": "muon", "learning_rate": 0.02, "schedule": "linear", "weight_decay": 0.15}
 
-# The network's options, the steps, and AugDrop's drop. Many more clean steps than these overfit.
-SIZES: dict[str, tuple[dict[str, object], int, float]] = {
-    "minute": ({"width": 64}, 1000, 0.9),
-    "cpu": ({"width": 96, "members": 3}, 3750, 0.9),
-    "gpu": ({"width": 192, "depth": 2, "members": 4, "dtype": "bfloat16"}, 30_000, 0.99),
+BLEND = {"augment": {"name": "randblend"}, "objective": {"name": "decoupled", "drop": 0.9}}
+SIZES: dict[str, dict[str, Any]] = {
+    "minute": {
+        **BLEND,
+        "model": {"name": "wavelet_fan", "width": 64},
+        "train": {"steps": 1380, "learning_rate": 0.01, "weight_decay": 1.0},
+    },
+    "cpu": {
+        **BLEND,
+        "model": {"name": "wavelet_fan", "width": 80, "depth": 1, "members": 4},
+        "train": {"steps": 2900, "learning_rate": 0.01, "weight_decay": 0.7},
+    },
+    "gpu": {
+        "objective": {"name": "augdrop", "drop": 0.99},  # Many more clean steps overfit.
+        "model": {
+            "name": "wavelet_cnn",
+            "width": 192,
+            "depth": 2,
+            "members": 4,
+            "dtype": "bfloat16",
+        },
+        "train": {"steps": 30_000},
+    },
 }
 
 
@@ -22,10 +42,8 @@ SIZES: dict[str, tuple[dict[str, object], int, float]] = {
 def get_config(size: str = "cpu") -> ConfigDict:
     if size not in SIZES:
         raise ValueError(f"the sizes are {', '.join(SIZES)}, and not {size!r}")
-    network, steps, drop = SIZES[size]
     config = default.get_config()
     config.data.image_size = 32  # So that a size costs the same on any data.
-    config.model.update(name="wavelet_cnn", **network)
-    config.objective.update(name="augdrop", drop=drop)
-    config.train.update(steps=steps, **MUON)
+    config.train.update(MUON)
+    config.update(SIZES[size])
     return config

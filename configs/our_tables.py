@@ -2,7 +2,7 @@
 
 from ml_collections import ConfigDict
 
-from randms.configs import fast, papers
+from randms.configs import own_data, papers
 from randms.configs.shipped import shipped
 
 METHODS = (
@@ -19,9 +19,10 @@ OBJECTIVES: tuple[papers.Changes, ...] = (
 
 @shipped
 def get_config() -> ConfigDict:
-    config = fast.get_config("minute")
-    config.data.source = "cifar100"
-    config.objective = ConfigDict({"name": "plain"})
+    config = own_data.get_config()
+    config.data.update(source="cifar100", image_size=32)
+    config.model.width = 64
+    config.train.steps = 1000
     config.train.eval_every = config.train.steps  # So that a run's time is that of its training.
     return config
 

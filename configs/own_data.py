@@ -1,4 +1,4 @@
-"""What a `data.source` gets without a `--config`: `fast`'s network and optimiser, small."""
+"""What a `data.source` gets without a `--config`: a small `wavelet_cnn`, with Muon."""
 
 from ml_collections import ConfigDict
 

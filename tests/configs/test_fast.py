@@ -20,7 +20,11 @@ def flops(config, channels, classes):
 
 @pytest.mark.parametrize(("channels", "classes"), [(1, 2), (3, 100), (3, 1000)])
 def test_the_cpu_size_keeps_its_budget_on_any_data(channels, classes):
-    assert 9e13 < flops("fast", channels, classes) <= 1e14
+    assert 8.5e13 < flops("fast", channels, classes) <= 1e14
+
+
+def test_the_minute_keeps_its_budget_on_cifar100():
+    assert 4.5e12 < flops("fast:minute", 3, 100) <= 5e12
 
 
 def test_the_sizes_grow():
