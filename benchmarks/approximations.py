@@ -20,9 +20,9 @@ from randms.methods import puzzlemix
 from randms.methods.graph_cut import cheapest_labels
 from randms.ops.saliency import saliency
 from randms.train_lib import data
-from randms.train_lib.training.classifier import StepNetwork
+from randms.train_lib.inference.trained import load_trained
+from randms.train_lib.training.network import StepNetwork
 from randms.train_lib.training.run import train_and_evaluate
-from randms.train_lib.training.trained import load_trained
 
 IMAGES, PAIRS, STEPS = 1000, 100, 100
 

@@ -107,7 +107,8 @@ def test_a_path_stays_text_in_every_format(made_up_sweep):
         assert wanted in map(html.unescape, re.findall("<th>([^<]*)</th>", page))
     assert next(csv.DictReader(io.StringIO(read["csv"])))["data"] == f"'{wanted}"
     assert (
-        r"Method & =1+1 \textless{}b\textgreater{}\textbar{}{*}a{*} \_b\_ \textasciigrave{}c\textasciigrave{} {[}d{]}(e) \&amp; "
+        r"Method & =1+1 \textless{}b\textgreater{}\textbar{}{*}a{*} \_b\_ "
+        r"\textasciigrave{}c\textasciigrave{} {[}d{]}(e) \&amp; "
         r"\$\textbackslash{}x\$ \textasciitilde{}f\textasciitilde{} 50\% \#\{g\}\textasciicircum{},"
     ) in read["tex"]
 
