@@ -27,7 +27,7 @@ class Finding(NamedTuple):
     label: str
     predicted: str  # By a model that saw neither this image nor its group.
     probability: float  # Of `predicted`.
-    problem: str  # "copies disagree", "wrong label", "unlike its class", or "".
+    problem: str  # "copies disagree", "like another class", "unlike its class", or "".
 
 
 def review(workdir: str | Path) -> list[Finding]:
@@ -40,7 +40,7 @@ def review(workdir: str | Path) -> list[Finding]:
     copies = split.digests if run.settings.data["group"] else split.groups
     problems = {
         "copies disagree": _has_two_labels(copies, split.labels),
-        "wrong label": doubt > 0,
+        "like another class": doubt > 0,
         "unlike its class": _is_outlier(features, split),
     }
     problem = np.select([*problems.values()], [*problems], "")

@@ -69,7 +69,10 @@ def _settings(runs: Sequence[Run]) -> dict[str, list[str]]:
     """Each field's distinct values."""
     values: dict[str, dict[str, None]] = {}
     for run in runs:
-        for field, value in run.fields.items():
+        steps = (
+            {"train.steps": run.settings.train.steps} if run.is_started else {}
+        )  # Of epochs too.
+        for field, value in (run.fields | steps).items():
             values.setdefault(field, {})[str(value)] = None
     return {field: [*distinct] for field, distinct in values.items()}
 

@@ -53,7 +53,7 @@ def test_review_puts_the_doubtful_first_and_shows_them(project, capsys):
     first = {row[0].removeprefix(f"{project}/photos/"): row for row in rows[:5]}
     assert first["test/red/misfiled.png"][1:3] == ["red", "blue"]
     assert first["train/blue/twin.png"][4] == first["train/green/0.png"][4] == "copies disagree"
-    assert first["train/red/board.png"][4] in ("unlike its class", "wrong label")
+    assert first["train/red/board.png"][4] in ("unlike its class", "like another class")
     assert (
         "test/red/misfiled.png" in (project / "run/report.html").read_text().partition("doubts")[2]
     )

@@ -129,3 +129,9 @@ def test_latex_has_no_ligature_and_no_character_that_pdftex_lacks():
     heading = formats.latex([["a--b !` é猫 (-1.5)"]]).splitlines()[2]
     cat = r"\ifdefined\Umathchar 猫\else[U+732B]\fi{}"
     assert heading == rf"a-{{}}-b !\textasciigrave{{}} é{cat} ($-$1.5) \\"
+
+
+@pytest.mark.parametrize(("accuracy", "words"), [(0.5, "3000 steps"), (None, "? steps")])
+def test_a_run_of_epochs_has_a_report(made_up_sweep, accuracy, words):
+    write_report(folder := made_up_sweep([({"train.epochs": 2}, accuracy)]), images=False)
+    assert words in (folder / "report.html").read_text()
