@@ -39,8 +39,8 @@ def get_config() -> ConfigDict:
         crop="resized",
         crop_area=(0.8, 1.0),
         before=(
-            {"name": "randaugment", "n": 2, "m": 27},
-            {"name": "random_erasing", "probability": 0.25},
+            {"name": "randaugment", "n": 1, "m": 27},
+            {"name": "random_erasing", "probability": 0.25, "area": (0.02, 1 / 3)},
         ),
         then=DEIT_MIX,
         per_step=True,

@@ -19,6 +19,7 @@ from randms.train_lib.training.trainer import trainer_for
 
 PROBE_FOLDS, TRAINED_FOLDS = 10, 3
 FLOPS_A_FOLD = 2e12  # About half a minute on a CPU.
+DISTRUSTED = 0.12
 MOST_CLASSMATES = 1000
 
 
@@ -40,12 +41,12 @@ def review(workdir: str | Path) -> list[Finding]:
     copies = split.digests if run.settings.data["group"] else split.groups
     problems = {
         "copies disagree": _has_two_labels(copies, split.labels),
-        "like another class": doubt > 0,
+        "like another class": p.argmax(1) != split.labels,
         "unlike its class": _is_outlier(features, split),
     }
     problem = np.select([*problems.values()], [*problems], "")
     # Of two copies that disagree one is wrong, and a stranger has no right label to be found.
-    least = np.select([problems["copies disagree"], problems["unlike its class"]], [0.5, 0.0], -1)
+    least = np.select([problems["copies disagree"], problems["unlike its class"]], [0.99, 0.9], 0)
     order = np.lexsort((-doubt, -np.maximum(doubt, least)))
     found = {"predicted": p.argmax(1), "probability": p.max(1), "problem": problem}
     run.keep_extra("review", {"order": order, **found})
@@ -64,14 +65,13 @@ def review(workdir: str | Path) -> list[Finding]:
 
 
 def doubts(scored: Scored) -> tuple[np.ndarray, np.ndarray]:
-    """Calibrated probabilities, and each image's best other class's lead over its label."""
-    p = softmax(scored.logits / temperature(scored))
-    own = np.eye(p.shape[1], dtype=bool)[scored.labels]
-    return p, np.where(own, 0, p).max(1) - p[own]
+    """Calibrated probabilities, and how much of each image's is not for its label."""
+    p = softmax(scored.logits.astype(float) / temperature(scored))
+    return p, 1 - p[np.arange(len(p)), scored.labels]
 
 
 def probe_logits(features: np.ndarray, split: data.Split, classes: int) -> np.ndarray:
-    """Out of fold. A second round learns only from labels that the first did not contradict."""
+    """Out of fold. A second round leaves out the labels that the first doubted most."""
     count = min(PROBE_FOLDS, len(np.unique(split.groups)))
     logits = np.zeros((len(split), classes), np.float32)
     trusted = np.ones(len(split), bool)
@@ -81,8 +81,8 @@ def probe_logits(features: np.ndarray, split: data.Split, classes: int) -> np.nd
             rows = trusted & (dealt != fold)
             probe = fit_probe(features[rows], split.labels[rows], classes)
             logits[dealt == fold] = probe(features[dealt == fold])
-        p = softmax(logits)
-        trusted = p[np.arange(len(p)), split.labels] > p.max(1) / 4
+        given = softmax(logits)[np.arange(len(split)), split.labels]
+        trusted = given >= np.quantile(given, DISTRUSTED)
         trusted |= np.bincount(split.labels, trusted)[split.labels] < 2  # No class is emptied.
     return logits
 
