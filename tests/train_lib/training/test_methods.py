@@ -160,9 +160,17 @@ def test_an_ensemble_takes_each_method_that_uses_the_network(name, config):
     check_step(config({"name": name}, **model, **more))
 
 
+@pytest.mark.parametrize("name", ["augmix", "moex", "puzzlemix", "ctaugment"])
+def test_a_vit_takes_the_other_methods_with_all_of_the_recipe(name, config):
+    model = {"model.name": "vit_tiny", "model.depth": 4, "model.dtype": "bfloat16"}
+    recipe = {"train.accumulate": 2, "train.layer_decay": 0.8, "objective.label_smoothing": 0.1}
+    augment = {"name": name, "crop": "resized", "before": ["cutout"]}
+    check_step(config(augment, **model, **recipe, **{"train.optimizer": "muon"}))
+
+
 def check_step(config):
     settings, dataset = load(config)
-    recipe = build_recipe(settings, dataset.preprocessing, ("a", "b", "c"))
+    recipe = build_recipe(settings, dataset.preprocessing, 3)
     key, batch = jax.random.key(0), Feed(dataset.train, settings).read(0)
     state = jax.eval_shape(functools.partial(init_state, recipe=recipe), key)
     step = functools.partial(train_step, recipe=recipe, phase=recipe.objective[0])
