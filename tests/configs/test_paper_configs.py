@@ -10,6 +10,7 @@ from randms.train_lib.sweeps.points import Sweep
 from randms.train_lib.training import updates
 from randms.train_lib.training.build import build_recipe
 from randms.train_lib.training.run import train_and_evaluate
+from tests import tiny
 
 RUNS = {
     "randmsaugment_table3": 2 * 3,
@@ -104,12 +105,7 @@ def test_a_papers_figure_needs_all_of_its_settings(tmp_path):
 
 @pytest.mark.parametrize(("name", "index"), [("randmsaugment_table3", 0), ("wemix_contrast", -6)])
 def test_a_point_takes_real_steps_on_a_small_network(name, index, tmp_path):
-    labels = np.arange(12) % 2
-    images = (
-        np.random.RandomState(0).randint(99, size=(12, 8, 8, 3)) + 150 * labels[:, None, None, None]
-    )
-    arrays = {"x": images.astype(np.uint8), "y": labels}
-    np.savez(tmp_path / "d.npz", **{f"{k}_{s}": arrays[k] for k in "xy" for s in ("train", "test")})
+    tiny.write_data(tmp_path / "d.npz", train=12, test=6)
     small = {
         "data.source": [str(tmp_path / "d.npz")],
         "model.name": ["small_cnn"],

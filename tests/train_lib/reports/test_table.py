@@ -133,5 +133,6 @@ def test_latex_has_no_ligature_and_no_character_that_pdftex_lacks():
 
 @pytest.mark.parametrize(("accuracy", "words"), [(0.5, "3000 steps"), (None, "? steps")])
 def test_a_run_of_epochs_has_a_report(made_up_sweep, accuracy, words):
-    write_report(folder := made_up_sweep([({"train.epochs": 2}, accuracy)]), images=False)
+    runs = [({"train.epochs": 2, "seed": seed}, accuracy) for seed in (0, 1)]
+    write_report(folder := made_up_sweep(runs), images=False)
     assert words in (folder / "report.html").read_text()
