@@ -250,7 +250,9 @@ def _gelu(x: Array) -> Array:
 
 
 def _dense(name: str, x: Array, features: int) -> Array:
-    return nn.Dense(features, dtype=x.dtype, kernel_init=_NORMAL, name=name)(x)
+    # Not DeiT's deviation of 0.02: from that, twelve blocks hardly learn after a short warm-up.
+    init = nn.initializers.xavier_uniform()
+    return nn.Dense(features, dtype=x.dtype, kernel_init=init, name=name)(x)
 
 
 def _norm(name: str, x: Array, *, epsilon: float) -> Array:
