@@ -49,7 +49,8 @@ def test_a_narrow_and_short_fast_run_learns(tmp_path):
         ("sweep --grid seed=0,1", "small_cnn", "muon"),
         ("compare --data=mine", "wavelet_cnn", "muon"),
         ("train --config=default --config.data.source=mine", "small_cnn", "sgd"),
-        ("train --config=finetune --config.data.source=mine", "pretrained_resnet18", "sgd"),
+        ("train --config=finetune --config.data.source=mine", "pretrained_vit", "adamw"),
+        ("train --config=finetune:resnet18", "pretrained_resnet18", "sgd"),
     ],
 )
 def test_what_a_command_trains_with(command, model, optimizer):
