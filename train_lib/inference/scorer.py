@@ -16,7 +16,8 @@ class Scorer:
     """Passes each image through the network exactly once."""
 
     def __init__(self, classifier: Classifier) -> None:
-        self._logits, self._describe = map(_on_devices, (classifier.logits, classifier.describe))
+        self._logits = _on_devices(classifier.logits)
+        self._describe = _on_devices(classifier.describe)
 
     def __call__(self, weights: Weights, images: Split | np.ndarray, batch_size: int) -> np.ndarray:
         return _in_batches(self._logits, weights, images, batch_size)

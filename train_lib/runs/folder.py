@@ -224,7 +224,11 @@ class Run:
         except UsageError:
             if not (sources := self._sources()):
                 raise
-        options = {"source": sources[0], "per_class": 0, "validation_per_class": None}
+        options: dict[str, Any] = {
+            "source": sources[0],
+            "per_class": 0,
+            "validation_per_class": None,
+        }
         return data.load(**self.settings.data | options | {"score_on": "validation"}).labelled()
 
     def _load(self, source: Any) -> data.Dataset:

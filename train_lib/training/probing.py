@@ -3,6 +3,7 @@
 import functools
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
@@ -88,6 +89,6 @@ class Start:
         some = self._train.evenly(max(MOST_VIEWS, LEAST_A_CLASS * recipe.num_classes))
         views = [self.describe(some).features]
         for view in range(1, min(self.views, MOST_VIEWS // len(some))):
-            images, _ = recipe.crop(jax.random.key(view), some.images(), np.zeros((len(some), 2)))
+            images = recipe.crop(jax.random.key(view), jnp.asarray(some.images()))
             views.append(self.describe(np.asarray(to_uint8(images))).features)
         return some, np.stack(views)
