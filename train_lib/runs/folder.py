@@ -147,14 +147,14 @@ class Run:
         )
 
     def dataset(self) -> data.Dataset:
-        return self._load(self.source())
+        return self._load(source=self.source())
 
     def source(self) -> str:
         """Where its data is, unchanged: where it was, or in the same place about the run."""
         problem = None
         for source in self._sources():
             try:
-                found = data.fingerprint(self._load(source))
+                found = data.fingerprint(self._load(source=source))
             except UsageError as error:
                 problem = problem or error
                 continue
@@ -224,15 +224,11 @@ class Run:
         except UsageError:
             if not (sources := self._sources()):
                 raise
-        options: dict[str, Any] = {
-            "source": sources[0],
-            "per_class": 0,
-            "validation_per_class": None,
-        }
-        return data.load(**self.settings.data | options | {"score_on": "validation"}).labelled()
+        whole = {"per_class": 0, "validation_per_class": None, "score_on": "validation"}
+        return self._load(source=sources[0], **whole).labelled()
 
-    def _load(self, source: Any) -> data.Dataset:
-        return data.load(**self.settings.data | {"source": source})
+    def _load(self, **instead: Any) -> data.Dataset:
+        return data.load(**self.settings.data | instead)
 
     def _sources(self) -> list[str]:
         source = self.settings.data["source"]
