@@ -64,8 +64,12 @@ def final_weights(run: Run) -> checkpoints.Arrays:
     except checkpoints.DamagedCheckpoint as error:
         advice = "To rebuild it, delete result.json and run the train command again."
         raise checkpoints.DamagedCheckpoint(f"{error} {advice}") from error
-    wanted = ("average.", checkpoints.FIXED)
-    return {path.partition(".")[2]: x for path, x in arrays.items() if path.startswith(wanted)}
+    return {
+        path.partition(".")[2]: array
+        for wanted in (checkpoints.FIXED, "average.")
+        for path, array in arrays.items()
+        if path.startswith(wanted)
+    }
 
 
 def _batch_size(count: int) -> int:
