@@ -1,6 +1,6 @@
 """Compares stretching with padding, as ways to keep the whole of an oblong picture.
 
-    python -m benchmarks.data_fit ../shared/data/suite/hands ../shared/data/suite/textures
+    python -m benchmarks.data_fit SETS/hands SETS/textures
 
 Each folder has `labelled/train`, and a `pool` whose labels are in `pool.csv`. Every picture is cut
 to a random shape between 2:1 and 1:2, and brought to 32×32 in both ways. Short runs of `own_data`
