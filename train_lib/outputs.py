@@ -7,7 +7,7 @@ import json
 import logging
 import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -69,6 +69,11 @@ def is_ours(marker: Path) -> bool:
         return "randms" in read_json(marker)["versions"]
     except (UsageError, LookupError, TypeError):
         return False
+
+
+def is_marked(info: Mapping[Any, Any]) -> bool:
+    """Whether a picture's remarks, as Pillow gives them, say that randms drew it."""
+    return any(info.get(key) in ("randms", b"randms") for key in ("Software", "comment", "xmp"))
 
 
 def read_json(path: Path) -> Any:

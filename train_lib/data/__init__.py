@@ -1,5 +1,6 @@
 """From a name, a folder, a CSV or an .npz to splits of uint8 images."""
 
+from randms.train_lib.data.checks import has_two_labels
 from randms.train_lib.data.dataset import Dataset, Preprocessing, Split
 from randms.train_lib.data.identity import identify, recognise
 from randms.train_lib.data.loading import load, load_files, load_for_scoring
@@ -14,6 +15,7 @@ __all__ = [
     "Preprocessing",
     "Split",
     "fingerprint",
+    "has_two_labels",
     "identify",
     "is_named",
     "load",

@@ -28,6 +28,12 @@ def check_classes(given: Source, source: str) -> None:
         raise UsageError(f"{source} has the one class {only!r}, and a classifier needs two.")
 
 
+def has_two_labels(copies: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Whether each image shares its value in `copies` with one of another class."""
+    _, picture = np.unique(copies, return_inverse=True)
+    return np.bincount(np.unique([picture, labels], axis=1)[0])[picture] > 1
+
+
 def name_conflicts(source: Source) -> None:
     """Warns of each picture that is filed under two classes, itself or as a copy."""
     groups, labels, names = (

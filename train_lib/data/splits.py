@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from randms.train_lib.data.checks import has_two_labels
 from randms.train_lib.data.dataset import Split
 from randms.train_lib.errors import UsageError
 
@@ -83,9 +84,7 @@ def _first(classes: Classes, count: int, where: str = "") -> Classes:
 def _held_groups(split: Split, classes: Classes, images: int | None) -> set[int]:
     """A fifth of each class's groups, or enough for so many `images`, and never a class's last."""
     # A picture filed under two classes has no right answer, so it stays in training.
-    _, pictures = np.unique(split.digests, return_inverse=True)
-    filings = np.bincount(np.unique([pictures, split.labels], axis=1)[0])
-    torn = set(split.groups[filings[pictures] > 1].tolist())
+    torn = set(split.groups[has_two_labels(split.digests, split.labels)].tolist())
 
     queues, sizes, homes = {}, {}, defaultdict(list)
     for name, members in classes.items():

@@ -40,7 +40,7 @@ def review(workdir: str | Path) -> list[Finding]:
     p, doubt = doubts(Scored(logits, split.labels, split.groups))
     copies = split.digests if run.settings.data["group"] else split.groups
     problems = {
-        "copies disagree": _has_two_labels(copies, split.labels),
+        "copies disagree": data.has_two_labels(copies, split.labels),
         "like another class": p.argmax(1) != split.labels,
         "unlike its class": _is_outlier(features, split),
     }
@@ -110,11 +110,6 @@ def _out_of_fold(
     texture = load_trained(run.folder).describe(split).texture
     texture -= texture.mean(0)
     return folds.gather(dealt, logits), texture / spread(texture)
-
-
-def _has_two_labels(copies: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    _, picture = np.unique(copies, return_inverse=True)
-    return np.bincount(np.unique([picture, labels], axis=1)[0])[picture] > 1
 
 
 def _is_outlier(features: np.ndarray, split: data.Split) -> np.ndarray:

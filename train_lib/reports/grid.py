@@ -10,6 +10,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
+from randms.train_lib import outputs
+
 CELL = 1.7  # Inches.
 DPI = 110
 LINE = 0.115
@@ -85,7 +87,7 @@ def is_grid(path: Path) -> bool:
             about, width = image.info, image.width
     except (OSError, Image.DecompressionBombError):
         return False
-    if {"randms", b"randms"} & {about.get(key) for key in ("Software", "comment", "xmp")}:
+    if outputs.is_marked(about):
         return True
     return round(about.get("dpi", [0])[0]) == DPI and bool(
         np.isclose(width, DPI * widths, atol=1).any()

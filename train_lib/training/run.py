@@ -11,6 +11,7 @@ import jax
 from randms.train_lib import parallel, scores
 from randms.train_lib.config import Config
 from randms.train_lib.inference.classifier import Weights
+from randms.train_lib.inference.probe import Probe
 from randms.train_lib.runs import matching, metrics_log
 from randms.train_lib.runs.folder import Run
 from randms.train_lib.training import cluster, folds, loop, settling, starting
@@ -71,14 +72,15 @@ def train_and_evaluate(
 
 def _begin(start: Start, examiner: Examiner) -> Weights:
     dataset = examiner.dataset
+    weights = start.weights(dataset.train)
     if start.views and dataset.watched_on:
         split = dataset.splits[dataset.watched_on]
         some = split.take(examiner.counts(dataset.watched_on)).evenly(MOST_PROBED)
-        logits = start.probe(dataset.train)(start.describe(some).features)
+        logits = Probe(**weights["params"]["head"])(start.describe(some).features)
         _log_probe(scores.Scored(logits, some.labels, some.groups), dataset.watched_on, examiner)
     elif start.views and examiner.counts("folds").all():
         _log_probe(start.out_of_fold(), "training", examiner)
-    return start.weights(dataset.train)
+    return weights
 
 
 def _log_probe(scored: scores.Scored, name: str, examiner: Examiner) -> None:

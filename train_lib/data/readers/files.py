@@ -117,7 +117,6 @@ def _is_our_picture(path: Path) -> bool:
         if b"randms" not in start and start[8:16] != b"WEBPVP8X":
             return False
         with pictures.open_picture(path) as image:
-            remarks = [image.info.get(key) for key in ("Software", "comment", "xmp")]
+            return outputs.is_marked(image.info)
     except Exception:  # Decoding names it.
         return False
-    return "randms" in remarks or b"randms" in remarks
