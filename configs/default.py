@@ -18,6 +18,7 @@ def get_config() -> ConfigDict:
     config.data.fit = None  # Unset: the whole picture.
     config.data.group = None
     config.data.folds = None
+    config.data.unlabelled = None  # A folder, any other source, or "spare".
     config.data.score_on = "test"
 
     # These three sections also take the options of what they name; see `randms list`.

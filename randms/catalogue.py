@@ -44,4 +44,6 @@ OBJECTIVES: dict[str, Callable[..., objectives.Objective]] = {
     "mixloss": objectives.mixloss,
     "wemix": objectives.wemix,
     "decoupled": objectives.decoupled,
+    "fixmatch": objectives.fixmatch,
+    "freematch": objectives.freematch,
 }

@@ -118,10 +118,12 @@ def ctaugment(
     def apply(draw: Draw, image: Array) -> Array:
         return fold(lambda op, x: apply_row(rows, op["op"], op["levels"], x), draw, image)
 
-    def learn(weights: Array, probes: Draw, scores: Array, axis_name: str | None) -> Array:
+    def learn(
+        weights: Array, probes: Draw, scores: Array, counts: Array, axis_name: str | None
+    ) -> Array:
         """Moves each bin as its probes would one by one, had they all their mean score."""
         hits = jax.nn.one_hot(probes["op"], len(rows)), jax.nn.one_hot(probes["bin"], MOST_BINS)
-        tallies = jnp.stack([jnp.ones_like(scores), scores])
+        tallies = jnp.stack([counts, counts * scores])
         sums = jnp.einsum("te,eno,ensb->tosb", tallies, *hits, precision="highest")
         count, total = sums if axis_name is None else lax.psum(sums, axis_name)
         kept = decay**count
@@ -148,7 +150,9 @@ def ctaugment(
         (draws, augmented), (probes, probed) = row(both, 0), row(both, 1)
 
         scores = 1 - abs(jax.nn.softmax(network.probe(probed).logits) - labels).sum(-1) / 2
-        state = dict(zip(names, learn(weights, probes, scores, network.axis_name), strict=True))
+        counts = labels.sum(-1, dtype=jnp.float32)  # An image with no label rates no op.
+        learnt = learn(weights, probes, scores, counts, network.axis_name)
+        state = dict(zip(names, learnt, strict=True))
         return Prediction(network.train(augmented).logits, labels, state=state, draws=draws)
 
     def describe(draw: Draw) -> str:

@@ -65,7 +65,8 @@ def paced(augment: Augmentation) -> Method:
         # Each of an ensemble's members counts for itself.
         guesses = logits.reshape(size, -1, logits.shape[-1]).argmax(-1)
         hits = (guesses == labels.argmax(-1)[:, None]).mean(1, dtype=jnp.float32)
-        counts = jnp.stack([jnp.where(used, 0, hits).mean(), (~used).mean(dtype=jnp.float32)])
+        counted = jnp.where(used, 0, labels.sum(-1, dtype=jnp.float32))  # 0 if it has no label.
+        counts = jnp.stack([(counted * hits).mean(), counted.mean()])
         state = MEMORY * variables.state + sharding.mean(counts, axis)
         targets = jnp.where(used[:, None], targets, labels)
         return Prediction(logits, targets, state=state, draws={"used": used, "augment": draws})

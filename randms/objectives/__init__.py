@@ -1,8 +1,10 @@
 """What a run minimises, and when."""
 
 from randms.objectives.decoupled import decoupled, decoupled_cross_entropy
+from randms.objectives.fixmatch import fixmatch, freematch, pseudolabels
 from randms.objectives.mixloss import corrected_cross_entropy, mixloss
 from randms.objectives.phases import (
+    Guesser,
     Objective,
     Phase,
     Term,
@@ -15,6 +17,7 @@ from randms.objectives.phases import (
 from randms.objectives.wemix import augdrop, wemix
 
 __all__ = [
+    "Guesser",
     "Objective",
     "Phase",
     "Term",
@@ -25,8 +28,11 @@ __all__ = [
     "cross_entropy",
     "decoupled",
     "decoupled_cross_entropy",
+    "fixmatch",
+    "freematch",
     "mixloss",
     "phase_at",
     "plain",
+    "pseudolabels",
     "wemix",
 ]

@@ -1,7 +1,7 @@
 """An objective is a value: phases of weighted terms."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import optax
@@ -21,13 +21,34 @@ class Term(NamedTuple):
     loss: Callable[[Array, Array], Array] = cross_entropy
 
 
+class Guesser(NamedTuple):
+    """Chooses which of the network's guesses become labels. Its state is the same on all devices.
+
+    Attributes:
+      ratio: Unlabelled images a step, for each labelled one.
+      accept: `(state, weak views' probabilities, axis_name) -> (a weight each, next state)`.
+      init: `(classes, the run's steps) -> state`.
+      penalty: `(state, strong views' probabilities, their weights, axis_name) -> a further loss`.
+    """
+
+    ratio: int
+    accept: Callable[[Any, Array, str | None], tuple[Array, Any]]
+    init: Callable[[int, int], Any] = lambda classes, steps: None
+    penalty: Callable[[Any, Array, Array, str | None], Array | float] = lambda *_: 0.0
+
+
 class Phase(NamedTuple):
-    """What is minimised from the end of the phase before. A term that is None costs nothing."""
+    """What is minimised from the end of the phase before. A term that is None costs nothing.
+
+    With a `guesser`, the augmented batch is of unlabelled images. The labelled ones are then the
+    clean batch or, if there is no clean term, are augmented among the others.
+    """
 
     end: float  # As a fraction of the run.
     augmented: Term | None
     clean: Term | None = None
     clean_size: int | None = None  # The clean examples beside an augmented batch; None for all.
+    guesser: Guesser | None = None
 
 
 Objective = tuple[Phase, ...]
@@ -68,6 +89,14 @@ def smoothed(objective: Objective, amount: float) -> Objective:
     return tuple(
         p._replace(augmented=smooth(p.augmented), clean=smooth(p.clean)) for p in objective
     )
+
+
+def guesser_of(objective: Objective, steps: int) -> Guesser | None:
+    """The one that its phases share, if any step of a run of `steps` has it."""
+    starts = {0, *(round(phase.end * steps) for phase in objective)}
+    found = {phase_at(objective, step, steps).guesser for step in starts if step < steps} - {None}
+    require(len(found) <= 1, "its phases must share one guesser")
+    return found.pop() if found else None
 
 
 def phase_at(objective: Objective, step: int, steps: int) -> Phase:

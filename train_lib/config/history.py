@@ -22,6 +22,7 @@ ADDED: dict[str, Any] = {
     "data.fit": "crop",
     "data.folds": None,
     "data.group": None,
+    "data.unlabelled": None,
     "objective.label_smoothing": 0.0,
     "train.accumulate": 1,
     "train.balance": False,

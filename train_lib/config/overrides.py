@@ -16,7 +16,13 @@ Config: TypeAlias = ConfigDict | Mapping[str, Any]
 Changes: TypeAlias = Mapping[str, Any]  # Values by dotted path.
 
 CHOICES = ("model.name", "augment.name", "objective.name", "train.optimizer")
-TEXTS = (*CHOICES, "data.source", "data.group", "model.weights")  # Never read as Python.
+TEXTS = (
+    *CHOICES,
+    "data.source",
+    "data.unlabelled",
+    "data.group",
+    "model.weights",
+)  # Never read as Python.
 
 
 def override(config: Config, changes: Changes) -> dict[str, Any]:

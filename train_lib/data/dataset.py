@@ -15,6 +15,7 @@ Shape = tuple[int, int, int]  # Height, width, channels.
 Range = tuple[float, float]
 
 CHUNK_BYTES = 2**22
+NO_LABEL = -1
 
 
 def image_digest(image: np.ndarray) -> int:
@@ -58,6 +59,13 @@ class Split:
             groups=np.arange(count),
             group_names=np.full(count, ""),
         )
+
+    @classmethod
+    def joined(cls, splits: Sequence["Split"]) -> "Split":
+        """The images of several splits of one source."""
+        shared = splits[0].pixels, splits[0].thumbnails
+        fields = [field.name for field in dataclasses.fields(cls)][len(shared) :]
+        return cls(*shared, *(np.concatenate([getattr(s, f) for s in splits]) for f in fields))
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -132,6 +140,7 @@ class Dataset:
     # For each split but "train", which images share no group with a training image.
     unseen: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
     folds: int = 0  # That the training split is to be cross-validated in.
+    unlabelled: Split | None = None
 
     def __post_init__(self) -> None:
         for name, split in self.splits.items():
@@ -140,7 +149,7 @@ class Dataset:
 
     @property
     def splits(self) -> dict[str, Split]:
-        """The splits that exist, by name."""
+        """The labelled splits that exist, by name."""
         named = {"train": self.train, "validation": self.validation, "test": self.test}
         return {name: split for name, split in named.items() if split is not None}
 
@@ -160,7 +169,4 @@ class Dataset:
 
     def labelled(self) -> Split:
         """The images of all the splits."""
-        shared = self.train.pixels, self.train.thumbnails
-        fields = [field.name for field in dataclasses.fields(Split)][len(shared) :]
-        columns = ([getattr(split, name) for split in self.splits.values()] for name in fields)
-        return Split(*shared, *map(np.concatenate, columns))
+        return Split.joined(list(self.splits.values()))

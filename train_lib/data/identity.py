@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from randms.train_lib.data.copies import group_copies
-from randms.train_lib.data.dataset import Split
+from randms.train_lib.data.dataset import NO_LABEL, Split
 
 
 def identify(split: Split) -> dict[str, np.ndarray]:
@@ -25,9 +25,9 @@ def recognise(split: Split, identity: Mapping[str, np.ndarray]) -> np.ndarray:
     The split must have been loaded with the same preprocessing.
     """
     own = identify(split)
-    both = (
+    small, digests, labels = (
         np.concatenate([own[key], identity[key]]) for key in ("thumbnails", "digests", "labels")
     )
-    here, there = np.split(group_copies(*both), [len(split)])
+    here, there = np.split(group_copies(small, digests, labels - NO_LABEL), [len(split)])
     named = (split.group_names != "") & np.isin(split.group_names, identity["group_names"])
     return np.isin(split.groups, split.groups[named | np.isin(here, there)])

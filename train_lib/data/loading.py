@@ -12,6 +12,7 @@ from typing import Any, Literal
 import numpy as np
 
 from randms.train_lib.data import sources
+from randms.train_lib.data import unlabelled as pools
 from randms.train_lib.data.checks import check_classes
 from randms.train_lib.data.dataset import Dataset, Preprocessing, Source, Split
 from randms.train_lib.data.decoding import Wanted
@@ -43,6 +44,7 @@ def load(
     fit: str | None = None,
     group: str | None = None,
     folds: int | Literal["auto"] | None = None,
+    unlabelled: str | None = None,
 ) -> Dataset:
     """Reads a source, and chooses the images to train on and to score.
 
@@ -64,6 +66,8 @@ def load(
             file's name. A group's images stay on one side of any split.
         folds: Cross-validates in so many folds, in place of a hold-out. "auto" does so if the
             source has no split, and a hold-out would have too few images to mean anything.
+        unlabelled: More images to learn from: a folder at any depth, any source with its labels
+            ignored, or "spare" for the training images that `per_class` leaves out.
     """
     _check_whole("per_class", per_class, 0)
     _check_whole("subset_seed", subset_seed, 0, 2**32 - 1)
@@ -82,7 +86,10 @@ def load(
     check_classes(given, source)
     if group:
         given = grouped(given, str(group), strict=True)
-    channels = given.target.shape[-1]
+    channels, pool = given.target.shape[-1], None
+    if unlabelled not in (None, pools.SPARE):
+        pool = sources.read_unlabelled(str(unlabelled), given.target)
+        pool = grouped(pool, str(group), strict=False) if group else pool
     return _divide(
         given,
         per_class,
@@ -90,6 +97,7 @@ def load(
         score_on,
         validation_per_class,
         folds,
+        pool or unlabelled,
         None if mean is None else _per_channel("mean", mean, channels, lowest=0.0),
         None if std is None else _per_channel("std", std, channels, lowest=1e-6),
     )
@@ -103,6 +111,7 @@ def _divide(
     score_on: str,
     validation_per_class: int | None,
     folds: int | str | None,
+    pool: Source | str | None,
     mean: tuple[float, ...] | None,
     std: tuple[float, ...] | None,
 ) -> Dataset:
@@ -113,14 +122,16 @@ def _divide(
         test = validation  # The hold-out takes its place, which frees it for the final score.
     if score_on == "validation":
         test = None
+    shares_spare = pool == pools.SPARE
     if folds == "auto":
         left_over = len(train) - per_class * len(names) if per_class else 0
-        is_small = max(left_over, HELD_OUT_SHARE * (len(train) - left_over)) < FEWEST_HELD_OUT
+        free = left_over * HELD_OUT_SHARE if shares_spare else left_over
+        is_small = max(free, HELD_OUT_SHARE * (len(train) - left_over)) < FEWEST_HELD_OUT
         is_unsplit = len(given.splits) == 1 and score_on == "test" and not validation_per_class
         folds = AUTO_FOLDS if is_small and is_unsplit else None
     if validation_per_class or (validation is None and test is None and not folds):
         train, validation = subset_and_validation(
-            train, names, per_class, subset_seed, validation_per_class
+            train, names, per_class, subset_seed, validation_per_class, shares_spare=shares_spare
         )
     else:
         train = subset(train, names, per_class, subset_seed)
@@ -133,8 +144,20 @@ def _divide(
     unseen = {name: ~np.isin(split.groups, train.groups) for name, split in scored.items() if split}
     preprocessing = Preprocessing(shape, mean, std, fit, value_range)
     dataset = Dataset(train, validation, test, names, preprocessing, unseen, int(folds or 0))
+    if pool:
+        dataset = dataclasses.replace(dataset, unlabelled=_unlabelled(pool, given, dataset))
     _report(dataset)
     return dataset
+
+
+def _unlabelled(pool: Source | str, given: Source, dataset: Dataset) -> Split:
+    """A test split that this run leaves aside is kept out too, since it may be scored later."""
+    scored = [split for name, split in given.splits.items() if name != "train"]
+    scored += [*filter(None, [dataset.validation]), *[dataset.train] * bool(dataset.folds)]
+    if isinstance(pool, Source):
+        return pools.cleared(pools.whole(pool), dataset.train, scored, same_source=False)
+    rest = pools.spare(given.splits["train"], list(dataset.splits.values()))
+    return pools.cleared(rest, dataset.train, scored, same_source=True)
 
 
 def load_for_scoring(
@@ -212,6 +235,8 @@ def _report(dataset: Dataset) -> None:
         else:
             detail = f"from {counts[fewest]} ({names[fewest]}) to {counts[most]} ({names[most]})"
         logger.info("%s: %d images (%s).", name.capitalize(), len(split), detail)
+    if dataset.unlabelled:
+        logger.info("Unlabelled: %d images.", len(dataset.unlabelled))
 
     for name, unseen in dataset.unseen.items():
         if not unseen.all():

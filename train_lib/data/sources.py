@@ -18,7 +18,7 @@ from randms.train_lib.data.dataset import Source, Split, Target
 from randms.train_lib.data.decoding import Wanted
 from randms.train_lib.data.readers import papers, table
 from randms.train_lib.data.readers.class_folders import list_folder
-from randms.train_lib.data.readers.files import stamps, walk
+from randms.train_lib.data.readers.files import pictures_in, stamps, walk
 from randms.train_lib.data.readers.listing import Listing
 from randms.train_lib.data.readers.npz import list_npz
 from randms.train_lib.data.readers.tiny_imagenet import is_tiny_imagenet, list_tiny_imagenet
@@ -51,12 +51,16 @@ def read(source: str, wanted: Wanted | Target) -> Source:
     return _read(_find(source), wanted, is_named(source), cache_dir())
 
 
+def read_unlabelled(source: str, target: Target) -> Source:
+    """As `read`, but labels are not needed. A folder gives its pictures at any depth."""
+    path = Path(source).expanduser()
+    found = _loose(pictures_in([path])) if source and path.is_dir() else _find(source, False)
+    return _read(found, target, None, cache_dir())
+
+
 def read_files(files: Sequence[Path], target: Target) -> Split:
     """Pictures that have no classes, in the order given."""
-    listing = Listing(lambda: files, {"train": np.zeros(len(files))}, [*map(str, files)], [""])
-    origin = f"files:{os.path.commonpath([file.absolute() for file in files])}"
-    version = listing.names, stamps(file.absolute() for file in files)
-    return stored(origin, version, target, lambda _: listing).splits["train"]
+    return _loose(files).decode(target).splits["train"]
 
 
 def paths(source: str, split: Split) -> list[str]:
@@ -76,8 +80,11 @@ def is_named(source: str) -> bool:
 
 
 @functools.lru_cache(maxsize=8)
-def _read(found: _Found, wanted: Wanted | Target, named: bool, _cache: Path) -> Source:
+def _read(found: _Found, wanted: Wanted | Target, named: bool | None, _cache: Path) -> Source:
+    """`named` is None for a source whose labels do not count."""
     source = found.decode(wanted)
+    if named is None:
+        return source
     if not named:
         name_conflicts(source)
         return source
@@ -90,12 +97,12 @@ def _read(found: _Found, wanted: Wanted | Target, named: bool, _cache: Path) -> 
     return dataclasses.replace(source, splits=splits)
 
 
-def _find(source: str) -> _Found:
+def _find(source: str, labelled: bool = True) -> _Found:
     if source == "fashion_mini":
         return _npz(Path(__file__).with_name("fashion_mini.npz"))
     if source in papers.ARCHIVES:
-        version = papers.ARCHIVES[source].sha256
-        return _archive(source, version, functools.partial(papers.list_named, source))
+        listed = functools.partial(papers.list_named, source, labelled=labelled)
+        return _archive(_origin(source, labelled), papers.ARCHIVES[source].sha256, listed)
 
     path = Path(source).expanduser().absolute()
     if not source or not path.exists():
@@ -103,13 +110,28 @@ def _find(source: str) -> _Found:
     if path.is_dir():
         return _folder(path.resolve())
     if path.suffix.lower() in _TABLE_SUFFIXES:
-        listing = table.list_table(path)
-        return _files(path, stamps([path, *_paths(listing)]), lambda: listing)
+        listing = table.list_table(path) if labelled else table.list_paths(path)
+        return _files(_origin(path, labelled), stamps([path, *_paths(listing)]), lambda: listing)
     if path.suffix.lower() == ".npz":
-        return _npz(path)
+        return _npz(path, labelled)
     if path.suffix.lower() in _ARCHIVE_SUFFIXES:
-        return _archive(str(path), stamp(path), functools.partial(papers.list_archive, path))
+        listed = functools.partial(papers.list_archive, path, labelled=labelled)
+        return _archive(_origin(path, labelled), stamp(path), listed)
     raise UsageError(f"{source} is not a kind of data source. Give {_KINDS}.")
+
+
+def _origin(source: str | Path, labelled: bool) -> str:
+    """What the cache knows it by."""
+    return str(source) if labelled else f"unlabelled:{source}"
+
+
+def _loose(files: Sequence[Path]) -> _Found:
+    listing = Listing(lambda: files, {"train": np.zeros(len(files))}, [*map(str, files)], [""])
+    origin = f"files:{os.path.commonpath([file.absolute() for file in files])}"
+    version = tuple(listing.names), stamps(file.absolute() for file in files)
+    return _Found(
+        origin, version, lambda wanted: stored(origin, version, wanted, lambda _: listing)
+    )
 
 
 def _folder(root: Path) -> _Found:
@@ -122,10 +144,10 @@ def _folder(root: Path) -> _Found:
             table.list_roboflow(root) if table.roboflow_tables(root) else list_folder(root, paths)
         )
 
-    return _files(root, stamps(paths), listed)
+    return _files(str(root), stamps(paths), listed)
 
 
-def _files(origin: Path, version: str, listed: Callable[[], Listing]) -> _Found:
+def _files(origin: str, version: str, listed: Callable[[], Listing]) -> _Found:
     """Image files. The cache holds them for as long as they and their labels stay the same."""
 
     def decode(wanted: Wanted | Target) -> Source:
@@ -134,19 +156,20 @@ def _files(origin: Path, version: str, listed: Callable[[], Listing]) -> _Found:
             logger.warning(note)
         labels = {split: values.tolist() for split, values in listing.labels.items()}
         content = stamps(_paths(listing)), labels, listing.class_names
-        source = stored(str(origin), content, wanted, lambda _: listing)
+        source = stored(origin, content, wanted, lambda _: listing)
         return dataclasses.replace(source, columns=listing.columns)
 
-    return _Found(str(origin), version, decode)
+    return _Found(origin, version, decode)
 
 
 def _paths(listing: Listing) -> list[Path]:
     return cast(list[Path], listing.images())
 
 
-def _npz(path: Path) -> _Found:
-    version, listed = stamp(path), functools.partial(list_npz, path)
-    return _Found(str(path), version, lambda wanted: stored(str(path), version, wanted, listed))
+def _npz(path: Path, labelled: bool = True) -> _Found:
+    origin, version = _origin(path, labelled), stamp(path)
+    listed = functools.partial(list_npz, path, labelled=labelled)
+    return _Found(origin, version, lambda wanted: stored(origin, version, wanted, listed))
 
 
 def _archive(origin: str, version: object, listed: Callable[[Path], Listing]) -> _Found:

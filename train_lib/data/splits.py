@@ -27,12 +27,18 @@ def subset(split: Split, names: Sequence[str], per_class: int, seed: int) -> Spl
 
 
 def subset_and_validation(
-    split: Split, names: Sequence[str], per_class: int, seed: int, held_per_class: int | None
+    split: Split,
+    names: Sequence[str],
+    per_class: int,
+    seed: int,
+    held_per_class: int | None,
+    *,
+    shares_spare: bool = False,
 ) -> tuple[Split, Split]:
     """A subset to train on, and validation images with which it shares no group.
 
     Those are `held_per_class` of each class; or else all that the subset leaves spare, if every
-    class has some; or else a fifth of the subset's groups.
+    class has some, or a fifth of that if it `shares_spare`; or else a fifth of the subset's groups.
     """
     classes = _shuffled(split, names, seed)
     groups = split.groups
@@ -40,6 +46,9 @@ def subset_and_validation(
         chosen = _first(classes, per_class)
         spare = ~np.isin(groups, groups[np.concatenate(list(chosen.values()))])
         if all(spare[members].any() for members in classes.values()):
+            if shares_spare:
+                rest = {name: members[spare[members]] for name, members in classes.items()}
+                spare = np.isin(groups, list(_held_groups(split, rest, None)) or groups[spare])
             return _take(split, chosen.values()), split.take(np.flatnonzero(spare))
         if per_class:
             logger.info("A class has no images to spare: validating on a fifth of the subset.")

@@ -25,10 +25,8 @@ def mean_and_std(split: Split) -> tuple[tuple[float, ...], tuple[float, ...]]:
 
 def fingerprint(dataset: Dataset) -> dict[str, str]:
     """For each split, its size and a digest of its pixels and labels in order."""
-    return {
-        name: f"{len(split)} images, sha256 {digest(split)}"
-        for name, split in dataset.splits.items()
-    }
+    splits = dataset.splits | ({"unlabelled": dataset.unlabelled} if dataset.unlabelled else {})
+    return {name: f"{len(split)} images, sha256 {digest(split)}" for name, split in splits.items()}
 
 
 @functools.lru_cache(maxsize=64)

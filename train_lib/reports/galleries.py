@@ -25,7 +25,7 @@ class Picture(NamedTuple):
 
 def samples(run: Run) -> list[Picture]:
     """The start of the batch of the first step that is not clean."""
-    settings, dataset = run.settings, run.dataset()
+    settings, dataset = run.settings, run.dataset(unlabelled=True)
     first = round(settings.objective.clean_first * settings.train.steps)
     images, targets, drawn = preview(settings, dataset, min(first, settings.train.steps - 1))
     pixels = np.round(255 * images[:SAMPLES].clip(0, 1)).astype(np.uint8)

@@ -21,7 +21,9 @@ CHARACTERS = 32
 def label_text(target: np.ndarray, class_names: Sequence[str]) -> str:
     """The classes with the most weight, as in "cat 0.70, dog 0.30"."""
     top = [i for i in np.argsort(-target, kind="stable")[:3] if target[i] >= 0.005]
-    return ", ".join(class_names[i] + (f" {target[i]:.2f}" if len(top) > 1 else "") for i in top)
+    is_whole = len(top) == 1 and target[top[0]] > 0.99
+    parts = (class_names[i] + ("" if is_whole else f" {target[i]:.2f}") for i in top)
+    return ", ".join(parts) or "no label"
 
 
 def image_grid(

@@ -34,6 +34,9 @@ def column_labels(runs: Sequence[Run]) -> dict[Run, str]:
             f"{per_class} a class" if per_class else "all images",
             "data.score_on" in varies and score_on,
             "data.validation_per_class" in varies and held_out and f"{held_out} held out",
+            _shares_spare(run)
+            and not all(map(_shares_spare, runs))
+            and "fewer spare images scored",
             version(run) > 1 and f"version {version(run)} of the data",
         ]
         return ", ".join(filter(None, parts))
@@ -67,6 +70,11 @@ def row_labels(runs: Sequence[Run]) -> dict[Run, str]:
         return ", ".join(parts)
 
     return {run: label(run) for run in runs}
+
+
+def _shares_spare(run: Run) -> bool:
+    paths = ("data.unlabelled", "data.score_on", "data.validation_per_class")
+    return [run.fields[path] for path in paths] == ["spare", "validation", None]
 
 
 def _telling_fields(run: Run) -> dict[str, Any]:

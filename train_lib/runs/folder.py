@@ -23,6 +23,7 @@ MANIFEST = "config.json"
 IMAGES = "images.npz"
 LOGITS = "logits.npz"
 EARLIER = "earlier"  # In `IMAGES`, those that the starting weights were trained on.
+UNLABELLED = "unlabelled"
 EXTRAS = "derived"
 RESULT = "result.json"
 
@@ -136,32 +137,27 @@ class Run:
 
     def trained_on(self) -> Identity:
         """All the images that its weights owe something to."""
-        own, earlier = self.identity("train"), self.earlier()
-        return {k: np.concatenate([v, earlier.get(k, v[:0])]) for k, v in own.items()}
+        others = self.earlier(), self._images(UNLABELLED) if UNLABELLED in self.fingerprint else {}
+        own = self.identity("train")
+        return {k: np.concatenate([v, *(o[k] for o in others if o)]) for k, v in own.items()}
 
     def asked(self) -> Settings:
         """Settings that ask for this very run, from any directory."""
-        source, here = self.source(), Path(self.settings.data["source"]).expanduser().absolute()
-        return (
-            self.settings if source == str(here) else self.settings.replace({"data.source": source})
-        )
+        given = self.settings.data
+        moved = {
+            f"data.{field}": place
+            for field, place in self._places(unlabelled=True).items()
+            if place != str(Path(given[field]).expanduser().absolute())
+        }
+        return self.settings.replace(moved) if moved else self.settings
 
-    def dataset(self) -> data.Dataset:
-        return self._load(source=self.source())
+    def dataset(self, *, unlabelled: bool = False) -> data.Dataset:
+        """An unlabelled pool of another source is read only on request, since few uses need it."""
+        return self._load(**self._places(unlabelled))
 
     def source(self) -> str:
         """Where its data is, unchanged: where it was, or in the same place about the run."""
-        problem = None
-        for source in self._sources():
-            try:
-                found = data.fingerprint(self._load(source=source))
-            except UsageError as error:
-                problem = problem or error
-                continue
-            if found == self.fingerprint:
-                return source
-            problem = problem or UsageError(f"{source} has changed since the run.")
-        raise problem or UsageError(f"There is no {self.settings.data['source']} any more.")
+        return self._unchanged("source")
 
     @contextlib.contextmanager
     def claim(self) -> Iterator[None]:
@@ -174,13 +170,16 @@ class Run:
         manifest.write(self.folder / MANIFEST)  # First, since it marks the folder as ours.
         identities = {name: data.identify(split) for name, split in dataset.splits.items()}
         identities[EARLIER] = earlier
+        if dataset.unlabelled:
+            identities[UNLABELLED] = data.identify(data.without_labels(dataset.unlabelled))
         arrays = {f"{name}.{k}": v for name, each in identities.items() for k, v in each.items()}
         _write_arrays(self.folder / IMAGES, arrays)
 
     def follow_data(self, now: Manifest) -> None:
         """Notes where the same data is now, if it has moved while the run was under way."""
-        if self.manifest.location not in (None, now.location) and not self.is_complete:
-            dataclasses.replace(self.manifest, location=now.location).write(self.folder / MANIFEST)
+        was = self.manifest
+        if any(was.locations.values()) and was.locations != now.locations and not self.is_complete:
+            dataclasses.replace(was, locations=now.locations).write(self.folder / MANIFEST)
 
     def conclude(self, scored: scores.Scored, result: Mapping[str, Any]) -> None:
         _write_arrays(self.folder / LOGITS, scored._asdict())
@@ -222,18 +221,40 @@ class Run:
         try:
             return self.dataset().splits[split]
         except UsageError:
-            if not (sources := self._sources()):
+            if not (sources := self._candidates("source")):
                 raise
         whole = {"per_class": 0, "validation_per_class": None, "score_on": "validation"}
         return self._load(source=sources[0], **whole).labelled()
 
     def _load(self, **instead: Any) -> data.Dataset:
-        return data.load(**self.settings.data | instead)
+        apart = {} if self.settings.data[UNLABELLED] == data.SPARE else {UNLABELLED: None}
+        return data.load(**self.settings.data | apart | instead)
 
-    def _sources(self) -> list[str]:
-        source = self.settings.data["source"]
+    def _places(self, unlabelled: bool) -> dict[str, str]:
+        places = {"source": self.source()}
+        if unlabelled and self.settings.data[UNLABELLED] not in (None, data.SPARE):
+            places[UNLABELLED] = self._unchanged(UNLABELLED, **places)
+        return places
+
+    def _unchanged(self, field: str, **known: str) -> str:
+        problem = None
+        for place in self._candidates(field):
+            try:
+                found = data.fingerprint(self._load(**known, **{field: place}))
+            except UsageError as error:
+                problem = problem or error
+                continue
+            if found == {
+                k: v for k, v in self.fingerprint.items() if k in found or k != UNLABELLED
+            }:
+                return place
+            problem = problem or UsageError(f"{place} has changed since the run.")
+        raise problem or UsageError(f"There is no {self.settings.data[field]} any more.")
+
+    def _candidates(self, field: str) -> list[str]:
+        source = self.settings.data[field]
         about = (folder / source for folder in self.folder.resolve().parents)
-        places = [Path(self.manifest.location or source), Path(source).expanduser(), *about]
+        places = [Path(self.manifest.locations[field] or source), Path(source).expanduser(), *about]
         found = [*dict.fromkeys(str(place.absolute()) for place in places if place.exists())]
         return [source, *found] if data.is_named(source) else found
 

@@ -15,6 +15,7 @@ from randms.train_lib.config.settings import UNJUDGED
 from randms.train_lib.runs.formats import FORMAT_VERSION, check_version, stored_settings
 
 PACKAGES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "dm-pix", "numpy", "pillow")
+LOCATIONS = {"source": "location", "unlabelled": "unlabelled_location"}  # Their keys in the file.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Manifest:
     class_names: tuple[str, ...]
     preprocessing: data.Preprocessing
     fingerprint: dict[str, str]
-    location: str | None  # Where the data was, as an absolute path.
+    locations: dict[str, str | None]  # Where "source" and "unlabelled" were, as absolute paths.
     environment: dict[str, Any]
     version: int = FORMAT_VERSION
 
@@ -37,9 +38,8 @@ class Manifest:
         decided: tuple[str, ...] = (),
         brought: dict[str, Any] | None = None,
     ) -> "Manifest":
-        source = Path(settings.data["source"]).expanduser()
-        location = str(source.absolute()) if source.exists() else None
-        facts = dataset.class_names, dataset.preprocessing, data.fingerprint(dataset), location
+        locations = {field: _location(settings.data[field]) for field in LOCATIONS}
+        facts = dataset.class_names, dataset.preprocessing, data.fingerprint(dataset), locations
         return cls(settings, decided, brought or {}, *facts, environment())
 
     @classmethod
@@ -55,7 +55,7 @@ class Manifest:
             tuple(dataset["class_names"]),
             pydantic.TypeAdapter(data.Preprocessing).validate_python(dataset["preprocessing"]),
             dataset["splits"],
-            dataset.get("location"),
+            {field: dataset.get(key) for field, key in LOCATIONS.items()},
             {name: stored[name] for name in ("versions", "devices")},
             version,
         )
@@ -65,13 +65,18 @@ class Manifest:
             "class_names": self.class_names,
             "preprocessing": dataclasses.asdict(self.preprocessing),
             "splits": self.fingerprint,
-            "location": self.location,
+            **{key: self.locations[field] for field, key in LOCATIONS.items()},
         }
         origins = {"decided": self.decided, "brought": self.brought, "dataset": dataset}
         settings = self.settings.model_dump(mode="json")
         outputs.write_json(
             path, {"format_version": self.version, **settings, **origins, **self.environment}
         )
+
+
+def _location(source: str | None) -> str | None:
+    path = Path(source or "").expanduser()
+    return str(path.absolute()) if source not in (None, data.SPARE) and path.exists() else None
 
 
 def versions() -> dict[str, str]:

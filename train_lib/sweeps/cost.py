@@ -31,7 +31,10 @@ def estimate(points: Sequence[Point]) -> tuple[int, float]:
         run.settings.train,
         trainer_for(run.settings, run.preprocessing, run.class_names),
     )
-    stepper, tally = loop.Stepper(trainer, run.settings, dataset.train), loop.Tally()
+    stepper, tally = (
+        loop.Stepper(trainer, run.settings, dataset.train, dataset.unlabelled),
+        loop.Tally(),
+    )
     pretrained, length = trainer.pretrained(), loop.steps_a_call(train)
     started = time.monotonic()
     state, _ = stepper.advance(stepper.start(pretrained), tally, min(length, train.steps))

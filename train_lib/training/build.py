@@ -10,7 +10,7 @@ from jax import Array
 import randms
 from randms import Augmentation, Method, Transform, objectives, ops
 from randms.core.pixels import to_uint8
-from randms.objectives.phases import smoothed
+from randms.objectives.phases import guesser_of, smoothed
 from randms.train_lib import parallel
 from randms.train_lib.config import factories
 from randms.train_lib.config.settings import Augment, Choice, Settings
@@ -26,7 +26,9 @@ MOST_VALUES = 2**29  # In one device's batch: 2 GiB of float32, of which a step 
 def build_recipe(settings: Settings, preprocessing: Preprocessing, num_classes: int) -> Recipe:
     """Refuses whatever cannot train, and compiles nothing."""
     train, augment = settings.train, settings.augment
-    _check_batch(train.batch_size, train.accumulate, preprocessing)
+    objective = build_objective(settings)
+    guesser = _guesser(settings, objective)
+    _check_batch(train.batch_size, train.accumulate, guesser.ratio if guesser else 0, preprocessing)
     method = build_method(augment, preprocessing)
     lifted = method if isinstance(method, Method) else randms.as_method(method)
     before = build_before(augment, preprocessing)
@@ -36,11 +38,12 @@ def build_recipe(settings: Settings, preprocessing: Preprocessing, num_classes: 
         num_classes=num_classes,
         crop=build_crop(augment, preprocessing),
         method=_preceded(lifted, randms.chain(*before)) if before else lifted,
-        objective=build_objective(settings),
+        objective=objective,
         optimizer=build_optimizer(train, classifier),
         average_decay=train.average_decay,
         steps=train.steps,
         parts=train.accumulate,
+        guesser=guesser,
     )
     if isinstance(method, Method):  # Its `init` may refuse the network.
         try:
@@ -117,6 +120,26 @@ def build_objective(settings: Settings) -> objectives.Objective:
     return smoothed(objective, choice.label_smoothing)
 
 
+def _guesser(settings: Settings, objective: objectives.Objective) -> objectives.Guesser | None:
+    """Refuses an objective that lacks its unlabelled images, and such images with no use."""
+    name, pool = settings.objective.name, settings.data["unlabelled"]
+    try:
+        guesser = guesser_of(objective, settings.train.steps)
+    except ValueError as error:
+        raise UsageError(f"objective.name={name}: {error}") from error
+    if guesser and not pool:
+        raise UsageError(
+            f"objective.name={name} needs unlabelled images. Set data.unlabelled to a folder, "
+            "another source, or spare."
+        )
+    if pool and not guesser and not settings.train.probe:
+        raise UsageError(
+            f"No step of objective.name={name} would use data.unlabelled={pool}. Use "
+            "--config=semi, --config=finetune, or objective.name=freematch or fixmatch."
+        )
+    return guesser
+
+
 def _build_part(choice: Choice, augment: Augment, preprocessing: Preprocessing) -> Any:
     exclude = augment.exclude or ()
     if choice.name in exclude:
@@ -149,10 +172,14 @@ def _preceded(method: Method, transform: Transform) -> Method:
     return dataclasses.replace(method, predict=predict, describe=describe)
 
 
-def _check_batch(size: int, parts: int, preprocessing: Preprocessing) -> None:
+def _check_batch(size: int, parts: int, ratio: int, preprocessing: Preprocessing) -> None:
     parallel.check_divides("train.batch_size", size, parts)
-    if size > (most := MOST_VALUES // math.prod(preprocessing.shape) * jax.device_count()):
+    if size > (
+        most := MOST_VALUES // math.prod(preprocessing.shape) * jax.device_count() // (1 + ratio)
+    ):
         raise UsageError(
             f"train.batch_size={size} is past the limit of {most} for images of "
-            f"{'×'.join(map(str, preprocessing.shape))} on {jax.device_count()} device(s)."
+            f"{'×'.join(map(str, preprocessing.shape))} on {jax.device_count()} device(s)"
+            + f", with objective.ratio={ratio}" * bool(ratio)
+            + "."
         )

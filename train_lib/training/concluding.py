@@ -45,6 +45,7 @@ def conclude(
         **{f"{name}_{headline}": summary[headline] for name, summary in others.items()},
         "temperature": temperature,
         "num_train": len(dataset.train),
+        **({"num_unlabelled": len(dataset.unlabelled)} if dataset.unlabelled else {}),
         "num_eval": len(scored.labels),
         "num_left_out": int(np.sum(scored.groups == scores.SEEN)),
         "num_groups": len(np.unique(scored.counted.groups)),

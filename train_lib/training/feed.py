@@ -13,51 +13,58 @@ import numpy as np
 
 from randms.train_lib import parallel
 from randms.train_lib.config import Settings
-from randms.train_lib.data import Split
+from randms.train_lib.data import Split, without_labels
 from randms.train_lib.training.step import Batch
 
 PREFETCH = 4  # Batches read ahead.
+POOL = 1  # Added to the seed of its order.
 
 
 class Feed:
-    """A training split that stays on the devices if it fits, and otherwise streams."""
+    """A training split that stays on the devices if it fits, and otherwise streams.
 
-    def __init__(self, split: Split, settings: Settings) -> None:
+    With a `ratio`, each of its images is followed by so many from the `unlabelled` pool, in which
+    the split's own are too.
+    """
+
+    def __init__(
+        self, split: Split, settings: Settings, unlabelled: Split | None = None, ratio: int = 0
+    ) -> None:
         self._split, self._seed, self._train = split, settings.seed, settings.train
-        megabytes = len(split) * np.prod(split.pixels.shape[1:]) / 2**20
+        self._ratio = ratio
+        self._parts = (
+            [split, without_labels(split), unlabelled] if ratio and unlabelled else [split]
+        )
+        self._labels = np.concatenate([part.labels for part in self._parts])
+        megabytes = len(self._labels) * np.prod(split.pixels.shape[1:]) / 2**20
         self.resident = bool(megabytes <= settings.train.resident_mb)
         _, self._sizes = np.unique(split.labels, return_counts=True)
         self._by_class = np.argsort(split.labels, kind="stable").astype(np.int32)
 
     def rows(self, step: int) -> np.ndarray:
-        """The global batch of `step`, as positions in the split."""
+        """The global batch of `step`, as positions in the split, or past its end in the pool."""
         size, count = self._train.batch_size, len(self._split)
-        # Unlike NumPy's newer generators, RandomState promises the same stream in every release.
         if self._train.balance:
             random = np.random.RandomState([self._seed, step])
             classes = random.randint(len(self._sizes), size=size)
             ends = self._sizes.cumsum()
-            return self._by_class[
+            own = self._by_class[
                 random.randint(ends[classes] - self._sizes[classes], ends[classes])
             ]
-        if self._train.sampling == "replacement":
-            return np.random.RandomState([self._seed, step]).randint(
-                count, size=size, dtype=np.int32
-            )
-        first_epoch, offset = divmod(step * size, count)
-        pieces, wanted = [], size
-        for epoch in itertools.count(first_epoch):
-            pieces.append(_shuffled(self._seed, epoch, count)[offset : offset + wanted])
-            offset, wanted = 0, wanted - len(pieces[-1])
-            if not wanted:
-                break
-        return np.concatenate(pieces)
+        else:
+            own = self._sample(step, size, count)
+        if not self._ratio:
+            return own
+        others = count + self._sample(step, size * self._ratio, len(self._labels) - count, POOL)
+        return np.column_stack([own, others.reshape(size, -1)]).ravel()
 
     def batches(self, start: int) -> Iterator[Batch]:
         """This host's share of each batch from step `start` on."""
         steps = itertools.count(start)
         if self.resident:
-            images, labels = parallel.replicate((self._split.images(), self._split.labels))
+            images, labels = parallel.replicate(
+                (self._images(np.arange(len(self._labels))), self._labels)
+            )
             for step in steps:
                 yield Batch(images, labels, parallel.local_share(self.rows(step)))
         with ThreadPoolExecutor(1) as reader:
@@ -84,9 +91,33 @@ class Feed:
         """A batch that brings its own pixels, with a leading device axis."""
         rows = parallel.local_share(self.rows(step))
         in_order = np.indices(rows.shape, np.int32)[1]
-        return Batch(self._split.images(rows), self._split.labels[rows], in_order)
+        return Batch(self._images(rows), self._labels[rows], in_order)
+
+    def _sample(self, step: int, size: int, count: int, *stream: int) -> np.ndarray:
+        # Unlike NumPy's newer generators, RandomState promises the same stream in every release.
+        if self._train.sampling == "replacement":
+            random = np.random.RandomState([self._seed, step, *stream])
+            return random.randint(count, size=size, dtype=np.int32)
+        first_epoch, offset = divmod(step * size, count)
+        pieces, wanted = [], size
+        for epoch in itertools.count(first_epoch):
+            pieces.append(_shuffled((self._seed, epoch, *stream), count)[offset : offset + wanted])
+            offset, wanted = 0, wanted - len(pieces[-1])
+            if not wanted:
+                break
+        return np.concatenate(pieces)
+
+    def _images(self, rows: np.ndarray) -> np.ndarray:
+        if len(self._parts) == 1:
+            return self._split.images(rows)
+        images, start = np.empty((*rows.shape, *self._split.pixels.shape[1:]), np.uint8), 0
+        for part in self._parts:
+            inside = (start <= rows) & (rows < start + len(part))
+            images[inside] = part.images(rows[inside] - start)
+            start += len(part)
+        return images
 
 
-@functools.lru_cache(maxsize=2)
-def _shuffled(seed: int, epoch: int, count: int) -> np.ndarray:
-    return np.random.RandomState([seed, epoch]).permutation(np.arange(count, dtype=np.int32))
+@functools.lru_cache(maxsize=4)
+def _shuffled(seed: tuple[int, ...], count: int) -> np.ndarray:
+    return np.random.RandomState(seed).permutation(np.arange(count, dtype=np.int32))

@@ -52,12 +52,13 @@ class Folds:
         self._settings = settings.replace({"train.resident_mb": 0})
         self._trainer = Trainer(self._settings, dataset.preprocessing, dataset.class_names)
         self._split, self._dealt, self._start = split, dealt, start
+        self._unlabelled = dataset.unlabelled
 
     def train(self, fold: int, store: Checkpoints | None = None) -> Fold:
         """With a `store`, it saves and goes on as a run does."""
         train, rest = self._settings.train, self._split.take(self._dealt != fold)
         logger.info("Fold %d of %d: %d steps.", fold + 1, self._dealt.max() + 1, train.steps)
-        stepper = loop.Stepper(self._trainer, self._settings, rest)
+        stepper = loop.Stepper(self._trainer, self._settings, rest, self._unlabelled)
         if store:
             state, tally = loop.restore(stepper, store, lambda: self._start(rest))
             with contextlib.closing(Progress(tally.step, train.steps)) as progress:

@@ -43,27 +43,36 @@ class Tally:
     seconds: float = 0.0
     unlogged_loss: float = 0.0  # The sum over the steps since the last line of metrics.
     unlogged_steps: int = 0
+    unlogged_guesses: tuple[int, ...] = (0, 0, 0, 0)  # The last four of the `Report`s, likewise.
 
-    def add(self, loss: float, images_seen: int) -> None:
+    def add(self, loss: float, images_seen: float, *guesses: float) -> None:
         if not math.isfinite(loss):
             raise Diverged("The loss", self.step)
         self.step += 1
-        self.images_seen += images_seen
+        self.images_seen += int(images_seen)
         self.unlogged_loss += loss
         self.unlogged_steps += 1
+        pairs = zip(self.unlogged_guesses, guesses, strict=True)
+        self.unlogged_guesses = tuple(total + int(count) for total, count in pairs)
 
-    def take_loss(self) -> float:
-        mean = self.unlogged_loss / self.unlogged_steps
-        self.unlogged_loss, self.unlogged_steps = 0.0, 0
-        return mean
+    def take_line(self) -> dict[str, float]:
+        line = {"step": self.step, "loss": self.unlogged_loss / self.unlogged_steps}
+        guesses, accepted, checked, right = self.unlogged_guesses
+        line |= {"pseudolabels_accepted": accepted / guesses} if guesses else {}
+        line |= {"pseudolabels_right": right / checked} if checked else {}
+        self.unlogged_loss, self.unlogged_steps, self.unlogged_guesses = 0.0, 0, (0, 0, 0, 0)
+        return line
 
 
 class Stepper:
     """Takes a run's steps, in compiled calls of one or several."""
 
-    def __init__(self, trainer: Trainer, settings: Settings, split: Split) -> None:
+    def __init__(
+        self, trainer: Trainer, settings: Settings, split: Split, unlabelled: Split | None = None
+    ) -> None:
         self.trainer, self.settings = trainer, settings
-        self.key, self.feed = parallel.seed_key(settings.seed), Feed(split, settings)
+        self.key = parallel.seed_key(settings.seed)
+        self.feed = Feed(split, settings, unlabelled, trainer.recipe.ratio)
         self._batches: Iterator[Batch] | None = None
 
     def start(self, pretrained: Weights | None = None) -> State:
@@ -91,8 +100,8 @@ class Stepper:
 
         def record(count: int, *outputs: Any) -> int:
             reports, signal = jax.device_get(outputs)
-            for loss, images_seen in np.column_stack(reports)[:count]:
-                tally.add(float(loss), int(images_seen))
+            for report in np.column_stack(reports)[:count].tolist():
+                tally.add(*report)
             watch(tally)
             return int(signal)
 
@@ -138,7 +147,7 @@ class Loop:
                     scores = self.evaluate(state) if eval_due else {}
                     if not all(map(math.isfinite, scores.values())):
                         raise Diverged("The evaluation loss", tally.step - 1)
-                    self.log({"step": tally.step, "loss": tally.take_loss(), **scores})
+                    self.log(tally.take_line() | scores)
                 tally.seconds = time.monotonic() - started
                 if save_due or signal:
                     self._save(state, tally)

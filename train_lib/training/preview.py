@@ -28,7 +28,8 @@ def preview(settings: Settings, dataset: data.Dataset, step: int) -> Preview:
     trainer = trainer_for(settings, dataset.preprocessing, dataset.class_names)
     key, recipe = parallel.seed_key(settings.seed), trainer.recipe
     state = trainer.init(key, trainer.pretrained())._replace(step=np.int32(step))
-    seen = trainer.inspect(state, key, Feed(dataset.train, settings).read(step))
+    feed = Feed(dataset.train, settings, dataset.unlabelled, recipe.ratio)
+    seen = trainer.inspect(state, key, feed.read(step))
 
     def words(slot: int) -> str:
         method = (

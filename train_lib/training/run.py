@@ -64,7 +64,7 @@ def train_and_evaluate(
             return run.result
         settling.announce(manifest)
         cluster.warn_of_idle_gpu()
-        stepper = loop.Stepper(trainer, settings, dataset.train)
+        stepper = loop.Stepper(trainer, settings, dataset.train, dataset.unlabelled)
         state, tally = loop.restore(stepper, run.checkpoints, lambda: _begin(start, examiner))
         state = _train(run, stepper, examiner, state, tally, callback)
         return conclude(Run(run.folder), trainer, examiner, start, state, tally)

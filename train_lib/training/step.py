@@ -14,7 +14,8 @@ from randms.core.augmentation import Transform
 from randms.core.combinators import none
 from randms.core.method import Method, Prediction, Variables, as_method
 from randms.core.pixels import to_float, to_uint8
-from randms.objectives import Objective, Phase, Term
+from randms.objectives import Guesser, Objective, Phase, Term, pseudolabels
+from randms.train_lib.data import NO_LABEL
 from randms.train_lib.errors import UsageError
 from randms.train_lib.inference.classifier import Classifier, Weights
 from randms.train_lib.parallel import AXIS
@@ -32,6 +33,9 @@ class Stream(enum.IntEnum):
     CROP = 2
     METHOD = 3
     DROPOUT = 4
+    WEAK_CROP = 5  # These three are for unlabelled images.
+    STRONG_CROP = 6
+    WEAK_DROPOUT = 7
 
 
 class Recipe(NamedTuple):
@@ -46,6 +50,12 @@ class Recipe(NamedTuple):
     average_decay: float
     steps: int
     parts: int = 1  # That each pass over the batch is made in.
+    guesser: Guesser | None = None  # That of the objective's phases.
+
+    @property
+    def ratio(self) -> int:
+        """Unlabelled images in a batch, for each labelled one."""
+        return self.guesser.ratio if self.guesser else 0
 
 
 class State(NamedTuple):
@@ -56,6 +66,7 @@ class State(NamedTuple):
     average: Weights  # Of all but the fixed ones.
     method: Variables
     optimizer: optax.OptState
+    guesser: Any = None
 
     @property
     def averaged(self) -> Weights:
@@ -64,7 +75,10 @@ class State(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """A device trains on `images[rows]`."""
+    """A device trains on `images[rows]`. Each labelled row comes before its unlabelled ones.
+
+    Those have `NO_LABEL`, or else a label that only the `Report` may use.
+    """
 
     images: Any
     labels: Any
@@ -74,6 +88,21 @@ class Batch(NamedTuple):
 class Report(NamedTuple):
     loss: Array
     images_seen: Array  # By the network, on all devices, in all passes.
+    guesses: Array  # Unlabelled images that were guessed at, on all devices.
+    accepted: Array
+    checked: Array  # Accepted ones whose labels are known.
+    right: Array
+
+
+class Lesson(NamedTuple):
+    """What one step is to learn from. Images are uint8, after the flip and crop."""
+
+    images: Array  # For the method.
+    labels: Array
+    crop_draws: Any
+    labelled: tuple[Array, Array]
+    guesser: Any  # Its next state.
+    counts: Array  # The last four of the `Report`, on this device.
 
 
 class Seen(NamedTuple):
@@ -94,20 +123,21 @@ def init_state(key: Array, pretrained: Weights | None = None, *, recipe: Recipe)
     network = StepNetwork(recipe.classifier, weights, key, axis_name=None)
     method = recipe.method.init(key, network, images, jnp.zeros((2, recipe.num_classes)))
     optimizer = recipe.optimizer.init(_trainable(weights, method))
-    return State(jnp.zeros((), jnp.int32), weights, _changing(weights), method, optimizer)
+    guesser = recipe.guesser and recipe.guesser.init(recipe.num_classes, recipe.steps)
+    return State(jnp.zeros((), jnp.int32), weights, _changing(weights), method, optimizer, guesser)
 
 
 def train_step(
     state: State, key: Array, batch: Batch, *, recipe: Recipe, phase: Phase
 ) -> tuple[State, Report]:
-    images, labels, _ = _clean_batch(state, key, batch, recipe)
+    lesson = _lesson(state, key, batch, recipe, phase)
 
     def loss_fn(trainable: dict[str, Any]) -> tuple[Array, Any]:
         weights = {**state.weights, "params": trainable["network"]}
         trial = state._replace(
             weights=weights, method=state.method._replace(params=trainable["method"])
         )
-        loss, prediction, network = _score(trial, key, images, labels, recipe, phase)
+        loss, prediction, network = _score(trial, key, lesson, recipe, phase)
         return loss, (network.next_weights, prediction.state, network.images_seen)
 
     trainable = _trainable(state.weights, state.method)
@@ -121,53 +151,92 @@ def train_step(
     method = Variables(trainable["method"], state.method.state if kept is None else kept)
     kept = recipe.method.update(method, weights["params"], step / recipe.steps)
     average = update_average(state.average, _changing(weights), state.step, recipe.average_decay)
-    report = Report(loss, jnp.asarray(seen * sharding.device_count(AXIS)))
-    return State(step, weights, average, method._replace(state=kept), optimizer), report
+    counts = lax.psum(lesson.counts, AXIS) if phase.guesser else lesson.counts
+    # A guess is a forward pass, which is a third of the work of training on an image.
+    report = Report(loss, seen * sharding.device_count(AXIS) + counts[0] // 3, *counts)
+    method = method._replace(state=kept)
+    return State(step, weights, average, method, optimizer, lesson.guesser), report
 
 
 def inspect_step(state: State, key: Array, batch: Batch, *, recipe: Recipe, phase: Phase) -> Seen:
     """What `train_step` would train on, given the same arguments."""
-    images, labels, crop_draws = _clean_batch(state, key, batch, recipe)
-    _, prediction, network = _score(state, key, images, labels, recipe, phase)
+    lesson = _lesson(state, key, batch, recipe, phase)
+    _, prediction, network = _score(state, key, lesson, recipe, phase)
     # A method that trains on several views of each example is shown by the last.
-    shown = network.trained_on[-len(images) :]  # type: ignore[index]
-    seen = Seen(shown, prediction.targets[-len(images) :], prediction.draws, crop_draws.params)
+    last = slice(-len(lesson.images), None)
+    shown = network.trained_on[last]  # type: ignore[index]
+    seen = Seen(shown, prediction.targets[last], prediction.draws, lesson.crop_draws)
     return lax.all_gather(seen, AXIS, tiled=True)
 
 
-def _clean_batch(
-    state: State, key: Array, batch: Batch, recipe: Recipe
-) -> tuple[Array, Array, Any]:
-    images = batch.images[batch.rows]
-    labels = jax.nn.one_hot(batch.labels[batch.rows], recipe.num_classes)
-    draws = recipe.crop.draw_batch(_key(key, Stream.CROP, state), images.shape, axis_name=AXIS)
-    images, labels = recipe.crop.apply_batch(draws, images, labels, axis_name=AXIS)
-    return to_uint8(images), labels, draws
+def _lesson(state: State, key: Array, batch: Batch, recipe: Recipe, phase: Phase) -> Lesson:
+    rows = batch.rows.reshape(-1, 1 + recipe.ratio)
+
+    def cropped(stream: Stream, rows: Array, labels: Array) -> tuple[Array, Any]:
+        images = batch.images[rows.ravel()]
+        draws = recipe.crop.draw_batch(_key(key, stream, state), images.shape, axis_name=AXIS)
+        images, _ = recipe.crop.apply_batch(draws, images, labels, axis_name=AXIS)
+        return to_uint8(images), draws.params
+
+    labels = jax.nn.one_hot(batch.labels[rows[:, 0]], recipe.num_classes)
+    images, draws = cropped(Stream.CROP, rows[:, 0], labels)
+    labelled = images, labels
+    if not phase.guesser:
+        return Lesson(images, labels, draws, labelled, state.guesser, jnp.zeros(4, jnp.int32))
+
+    unlabelled = rows[:, 1:].ravel()
+    weak, _ = cropped(Stream.WEAK_CROP, unlabelled, jnp.zeros((len(unlabelled), 1)))
+    network = _network(state, _key(key, Stream.WEAK_DROPOUT, state), len(weak), recipe)
+    logits = network.probe(to_float(weak), train=True).logits
+    guesses, guesser = pseudolabels(phase.guesser, state.guesser, logits, AXIS)
+    counts = _count(guesses, batch.labels[unlabelled])
+
+    if phase.clean:
+        rows, labels = unlabelled, guesses
+    else:  # In the order of `rows`, which is the same on any number of devices.
+        labels = jnp.hstack([labels, guesses.reshape(len(rows), -1)]).reshape(rows.size, -1)
+    images, draws = cropped(Stream.STRONG_CROP, rows, labels)
+    return Lesson(images, labels, draws, labelled, guesser, counts)
+
+
+def _count(guesses: Array, answers: Array) -> Array:
+    accepted = guesses.any(-1)
+    kinds = (
+        True,
+        accepted,
+        accepted & (answers != NO_LABEL),
+        accepted & (guesses.argmax(-1) == answers),
+    )
+    return jnp.stack(jnp.broadcast_arrays(*kinds)).sum(1, dtype=jnp.int32)
+
+
+def _network(state: State, key: Array, size: int, recipe: Recipe) -> StepNetwork:
+    return StepNetwork(recipe.classifier, state.weights, key, AXIS, size, recipe.parts)
 
 
 def _score(
-    state: State, key: Array, images: Array, labels: Array, recipe: Recipe, phase: Phase
+    state: State, key: Array, lesson: Lesson, recipe: Recipe, phase: Phase
 ) -> tuple[Array, Prediction, StepNetwork]:
     """This device's loss. The phase's terms share one training pass."""
     method = recipe.method if phase.augmented else UNAUGMENTED
     main, beside = (phase.augmented, phase.clean) if phase.augmented else (phase.clean, None)
     assert main is not None, "A phase needs a term."
 
-    dropout = _key(key, Stream.DROPOUT, state)
-    network = StepNetwork(
-        recipe.classifier, state.weights, dropout, AXIS, len(images), recipe.parts
-    )
+    network = _network(state, _key(key, Stream.DROPOUT, state), len(lesson.images), recipe)
     if beside:
-        clean_images, clean_labels = _first_examples((images, labels), phase.clean_size)
+        clean_images, clean_labels = _first_examples(lesson.labelled, phase.clean_size)
         network.clean = to_float(clean_images)
     method_key = _key(key, Stream.METHOD, state)
-    prediction = method.predict(method_key, network, state.method, images, labels)
+    prediction = method.predict(method_key, network, state.method, lesson.images, lesson.labels)
     if network.clean_logits is None:
         raise UsageError("A method's predict must call network.train.")
 
     loss = _weighted(main, prediction.logits, prediction.targets) + main.weight * prediction.loss
     if beside:
         loss += _weighted(beside, network.clean_logits, clean_labels)
+    if phase.guesser:
+        p = jax.nn.softmax(prediction.logits).mean(member_axes(prediction.logits))
+        loss += phase.guesser.penalty(lesson.guesser, p, prediction.targets.sum(-1), AXIS)
     return loss, prediction, network
 
 

@@ -23,12 +23,12 @@ _KEYS = [  # The split, its images and its labels, without regard to case.
 ] + [("train", "x", "y"), ("train", "images", "labels")]
 
 
-def list_npz(path: Path, scratch: Path) -> Listing:
+def list_npz(path: Path, scratch: Path, *, labelled: bool = True) -> Listing:
     """The file's splits, at the size that they were stored in."""
     try:
         with zipfile.ZipFile(path) as archive:
             limits.check_zip(archive, path.stat().st_size)
-            return _list(archive, scratch)
+            return (_list if labelled else _list_images)(archive, scratch)
     except (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
         raise UsageError(f"Cannot read {path} as an .npz: {str(error).rstrip('.')}.") from None
 
@@ -83,6 +83,23 @@ def _list(archive: zipfile.ZipFile, scratch: Path) -> Listing:
         {split: (images[split], np.searchsorted(values, labels[split])) for split in labels},
         [name for split in labels for name in row_names(keys[split], len(labels[split]))],
         names.astype(str).tolist(),
+    )
+
+
+def _list_images(archive: zipfile.ZipFile, scratch: Path) -> Listing:
+    """The images of every split, or else the file's only array."""
+    members = {name.removesuffix(".npy"): name for name in archive.namelist()}
+    keys = [key for key in members if len(members) == 1 or key.lower() in {k[1] for k in _KEYS}]
+    arrays = {key: _images(_read_array(archive, members[key], scratch), key) for key in keys}
+    if not any(map(len, arrays.values())):
+        raise ValueError(
+            "expected images named x, images or x_train, or one array alone. "
+            f"It holds: {', '.join(members) or 'nothing'}."
+        )
+    return Listing.of_arrays(
+        {key: (images, np.zeros(len(images))) for key, images in arrays.items()},
+        [name for key, images in arrays.items() for name in row_names(key, len(images))],
+        [""],
     )
 
 

@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import logging
+import shutil
 import tarfile
 import zipfile
 import zlib
@@ -63,16 +64,16 @@ _BAD_ARCHIVE = (OSError, EOFError, ValueError, tarfile.TarError, zipfile.BadZipF
 Arrays = dict[str, tuple[np.ndarray, np.ndarray]]  # Each split's images and labels.
 
 
-def list_named(name: str, scratch: Path) -> Listing:
+def list_named(name: str, scratch: Path, *, labelled: bool = True) -> Listing:
     """One of `ARCHIVES`, which is downloaded and verified unless it is in the cache."""
     archive = ARCHIVES[name]
-    return _unpack(download(archive.url, archive.size, archive.sha256), name, scratch)
+    return _unpack(download(archive.url, archive.size, archive.sha256), name, scratch, labelled)
 
 
-def list_archive(path: Path, scratch: Path) -> Listing:
+def list_archive(path: Path, scratch: Path, *, labelled: bool = True) -> Listing:
     """An archive that the user has, under any name."""
     name = _recognise(path)
-    listing = _unpack(path, name, scratch)
+    listing = _unpack(path, name, scratch, labelled)
     if file_sha256(path) != ARCHIVES[name].sha256:
         logger.warning("%s is laid out as %s, but is not the published file.", path, name)
     return listing
@@ -117,7 +118,8 @@ def _recognise(path: Path) -> str:
     )
 
 
-def _unpack(path: Path, name: str, scratch: Path) -> Listing:
+def _unpack(path: Path, name: str, scratch: Path, labelled: bool) -> Listing:
+    """If labels are not wanted, STL-10 gives the images that have none."""
     logger.info("Unpacking %s.", path)
     try:
         if name == "tiny_imagenet":
@@ -125,6 +127,8 @@ def _unpack(path: Path, name: str, scratch: Path) -> Listing:
                 limits.check_zip(zipped, path.stat().st_size, MAX_UNPACKED)
                 zipped.extractall(scratch)
             return list_tiny_imagenet(scratch / ARCHIVES[name].root)
+        if name == "stl10" and not labelled:
+            return _stl10_unlabelled(path, scratch)
         with _open_tar(path) as tar:
             files = {
                 PurePosixPath(member.name).name: file.read()
@@ -164,9 +168,29 @@ def _cifar(data: bytes, label_bytes: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _stl10(files: dict[str, bytes]) -> tuple[str, Arrays]:
-    """An image is three planes in columns, and labels start at 1."""
+    """Labels start at 1."""
     arrays = {}
     for split in ("train", "test"):
         x, y = (np.frombuffer(files[f"{split}_{part}.bin"], np.uint8) for part in "Xy")
-        arrays[split] = x.reshape(-1, 3, 96, 96).transpose(0, 3, 2, 1), y - 1
+        arrays[split] = _stl10_images(x), y - 1
     return "class_names.txt", arrays
+
+
+def _stl10_unlabelled(path: Path, scratch: Path) -> Listing:
+    """They take 2.8 GB, so they pass through the disk."""
+    name = "unlabeled_X.bin"
+    with _open_tar(path) as tar, (scratch / name).open("wb") as copy:
+        for member in tar:
+            if PurePosixPath(member.name).name == name and (file := tar.extractfile(member)):
+                shutil.copyfileobj(file, copy)
+        tar.fileobj.read(2**24)  # type: ignore[call-arg]
+        if not copy.tell():
+            raise KeyError(name)
+    images = _stl10_images(np.memmap(scratch / name, np.uint8, "r"))
+    arrays = {"train": (images, np.zeros(len(images)))}
+    return Listing.of_arrays(arrays, row_names("unlabeled", len(images)), [""])
+
+
+def _stl10_images(values: np.ndarray) -> np.ndarray:
+    """An image is three planes in columns."""
+    return values.reshape(-1, 3, 96, 96).transpose(0, 3, 2, 1)

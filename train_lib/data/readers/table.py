@@ -1,10 +1,11 @@
 """Lists the images of a CSV of paths and labels, as people, spreadsheets and sites save one."""
 
+import contextlib
 import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from randms.train_lib.data.readers import table_columns
@@ -30,6 +31,16 @@ def list_table(path: Path) -> Listing:
     return Listing.of_files(path.parent, examples, table.header, notes)
 
 
+def list_paths(path: Path) -> Listing:
+    """Every file that the table names, whatever else it says of them."""
+    with _reading(path) as text:
+        table = _find_table(text, path.parent, table_columns.has_path)
+        files = locate(table_columns.paths(table), None, path)
+    rows = dict(zip(files, table.rows, strict=True))
+    examples = (Example(file, "", cells=row) for file, row in rows.items())
+    return Listing.of_files(path.parent, examples, table.header)
+
+
 def roboflow_tables(root: Path) -> list[Path]:
     """Roboflow exports a folder for each split, which holds the images and their table."""
     tables = [*root.glob("_classes.csv"), *root.glob("*/_classes.csv")]
@@ -47,9 +58,16 @@ def list_roboflow(root: Path) -> Listing:
 
 
 def _read(path: Path) -> tuple[Table, list[Example], list[str]]:
-    try:
-        table = _find_table(path.read_text("utf-8-sig"), path.parent)
+    with _reading(path) as text:
+        table = _find_table(text, path.parent, table_columns.names_path)
         return table, *_examples(table, path)
+
+
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[str]:
+    """The table's text. What goes wrong with it is refused in the table's name."""
+    try:
+        yield path.read_text("utf-8-sig")
     except UnicodeDecodeError:
         raise UsageError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from None
     except (OSError, ValueError) as error:
@@ -117,11 +135,11 @@ def _check_labels(table: Table, labels: Sequence[str]) -> None:
             )
 
 
-def _find_table(text: str, folder: Path) -> Table:
+def _find_table(text: str, folder: Path, will_do: Callable[[list[str]], bool]) -> Table:
     """Finds the delimiter and the header, above which a title may stand."""
     start = "".join(io.StringIO(text).readlines(2**16))
     tops = {delimiter: _rows(start, delimiter)[:_TITLE_ROWS] for delimiter in _DELIMITERS}
-    for is_header in table_columns.names_path_and_label, table_columns.names_path:
+    for is_header in table_columns.names_path_and_label, will_do:
         for delimiter, top in tops.items():
             for position, (_, header) in enumerate(top):
                 if is_header(header):

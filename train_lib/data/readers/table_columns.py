@@ -44,11 +44,19 @@ def names_path_and_label(header: Sequence[str]) -> bool:
 
 
 def names_path(header: Sequence[str]) -> bool:
-    return bool(_places(header, "path")) and sum(map(bool, header)) > 1
+    return has_path(header) and sum(map(bool, header)) > 1
+
+
+def has_path(header: Sequence[str]) -> bool:
+    return bool(_places(header, "path"))
 
 
 def path_column(header: Sequence[str]) -> int:
     return _one(header, "path", _places(header, "path"))
+
+
+def paths(table: Table) -> list[str]:
+    return _cells(table, path_column(table.header), "path")
 
 
 def read_columns(table: Table) -> tuple[list[str], list[str], list[str] | None, list[str]]:
@@ -60,13 +68,13 @@ def read_columns(table: Table) -> tuple[list[str], list[str], list[str] | None, 
         _one(table.header, "split", list(divided))
     splits = next(iter(divided.values()), None)
     rest = [place for place in rest if place not in divided and any(table.column(place))]
-    paths = _cells(table, path, "path")
+    files = paths(table)
     if labelled or len(rest) == 1:
         labels = _cells(table, _one(table.header, "label", labelled or rest), "label")
         notes = [] if labelled else [f"Taking the column {table.header[rest[0]]!r} as the label."]
-        return paths, labels, splits, notes
+        return files, labels, splits, notes
     labels, notes = _one_hot(table, rest)
-    return paths, labels, splits, notes
+    return files, labels, splits, notes
 
 
 def _places(header: Sequence[str], column: str) -> list[int]:
