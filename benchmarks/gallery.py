@@ -8,7 +8,6 @@ The photographs come with scikit-image, which must be installed. docs/catalogue.
 import tempfile
 from pathlib import Path
 
-import jax
 import numpy as np
 import skimage.data
 from PIL import Image, ImageOps
@@ -40,7 +39,6 @@ def mosaic(source: Path, method: str) -> np.ndarray:
 
 
 def main() -> None:
-    jax.config.update("jax_disable_most_optimizations", True)  # Each program runs once.
     photos = (Image.fromarray(getattr(skimage.data, name)()) for name in PHOTOS)
     images, labels = np.stack([ImageOps.fit(x, (SIDE, SIDE)) for x in photos]), np.arange(4)
     with tempfile.TemporaryDirectory() as folder:
@@ -49,8 +47,8 @@ def main() -> None:
         np.savez(source, x_train=images, y_train=labels, x_test=255 - images, y_test=labels)
         mosaics = np.stack([mosaic(source, method) for method in METHODS])
     OUT.parent.mkdir(parents=True, exist_ok=True)
-    figure = image_grid(mosaics, list(METHODS), [""] * len(METHODS), columns=7)
-    figure.savefig(OUT, pil_kwargs={"quality": 82, "optimize": True})
+    page = image_grid(mosaics, list(METHODS), [""] * len(METHODS), columns=7)
+    page.save(OUT, quality=82, optimize=True)
 
 
 if __name__ == "__main__":

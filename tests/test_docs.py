@@ -31,7 +31,9 @@ def test_commands_are_understood(page):
     for line in "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines():
         if call := re.search(r"(?:^|\s)(?:randms|python main\.py) ([^|>]*)", line):
             _, arguments = parse(shlex.split(re.sub(r"\$\w+", "0", call[1]), comments=True))
-            users_own = any(":" in str(value) for value in arguments.overrides.values())
+            users_own = any(
+                ":" in str(value) for value in vars(arguments).get("overrides", {}).values()
+            )
             if "config" in arguments and not users_own:
                 settings_from(arguments)
 

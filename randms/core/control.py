@@ -17,6 +17,12 @@ T = TypeVar("T")
 
 # Which of the two ways is being traced, if either. JAX's caches tell them apart.
 _vectorized = jax.make_user_context(None)
+_platform = jax.make_user_context(None)
+
+
+def only_for(platform: str) -> Any:
+    """A context for code that will run on no other platform. It is traced in half the time."""
+    return _platform(platform)
 
 
 def over_examples(function: Callable[..., Any], *batch: Any, vectorize: bool | None = None) -> Any:
@@ -32,6 +38,8 @@ def over_examples(function: Callable[..., Any], *batch: Any, vectorize: bool | N
 
     batch = sharding.vary_alike(batch)
     vectorize = _vectorized.value if vectorize is None else vectorize
+    if vectorize is None and _platform.value:
+        vectorize = _platform.value != "cpu"
     if vectorize is None:
         return lax.platform_dependent(*batch, cpu=one_by_one, default=all_at_once)
     return (all_at_once if vectorize else one_by_one)(*batch)

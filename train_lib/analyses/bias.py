@@ -5,15 +5,10 @@ import argparse
 import numpy as np
 
 from randms import measures
-from randms.train_lib.analyses.options import add_count
 from randms.train_lib.analyses.study import Findings, Study
 from randms.train_lib.reports import plots
 
 QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9, 0.99)
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_count(parser, "--draws", 10_000, "samples of a method, about")
 
 
 def analyze(study: Study, arguments: argparse.Namespace) -> Findings:

@@ -11,10 +11,6 @@ from randms.train_lib.reports.table import Summary
 HEADING = ["Method", "Data", "Risk at a tenth", "Final risk", "Steps to settle", "Accuracy (%)"]
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """It takes none."""
-
-
 def analyze(study: Study, arguments: argparse.Namespace) -> Findings:
     table, rows = study.trained(), [HEADING]
     values: dict[str, Any] = {row: {} for row in table.rows}

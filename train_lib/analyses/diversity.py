@@ -4,19 +4,12 @@ import argparse
 import logging
 
 from randms import measures
-from randms.train_lib.analyses.options import add_count, check_fits
+from randms.train_lib.analyses.options import check_fits
 from randms.train_lib.analyses.study import Findings, Study
 from randms.train_lib.reports import plots
 from randms.train_lib.reports.table import Summary
 
 logger = logging.getLogger(__name__)
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_count(parser, "--draws", 10_000, "samples in a whole cloud")
-    add_count(parser, "--components", 100, "principal variances to sum")
-    add_count(parser, "--clouds", 24, "images that get a whole cloud")
-    add_count(parser, "--anchors", 4000, "images that get a small one")
 
 
 def analyze(study: Study, arguments: argparse.Namespace) -> Findings:

@@ -29,10 +29,6 @@ class Explained(NamedTuple):
     heat: np.ndarray  # At the highest level, for the images that are shown.
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """It takes none."""
-
-
 def analyze(study: Study, arguments: argparse.Namespace) -> Findings:
     for settings in {point.settings.model.name: point.settings for point in study.points}.values():
         model = study.settled(settings)[0].model

@@ -15,10 +15,6 @@ from randms.train_lib.training.examiner import Examiner
 logger = logging.getLogger(__name__)
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """It takes none."""
-
-
 def analyze(study: Study, arguments: argparse.Namespace) -> Findings:
     table, found = study.runs(), {}
     for column in table.columns:

@@ -8,7 +8,6 @@ import jax
 from randms import measures
 from randms.core.combinators import none
 from randms.train_lib.analyses import summaries
-from randms.train_lib.analyses.options import add_count
 from randms.train_lib.analyses.study import Findings, Study, watched_split
 from randms.train_lib.inference.trained import load_trained
 from randms.train_lib.reports.table import Summary
@@ -24,10 +23,6 @@ CLEAN = {
     "objective.clean_first": 0.0,
     "objective.label_smoothing": 0.0,
 }
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_count(parser, "--draws", 5000, "samples of a method, and at least one an image")
 
 
 def analyze(study: Study, arguments: argparse.Namespace) -> Findings:

@@ -6,14 +6,9 @@ import jax
 import numpy as np
 
 from randms import measures
-from randms.train_lib.analyses.options import add_count, check_fits
+from randms.train_lib.analyses.options import check_fits
 from randms.train_lib.analyses.study import Findings, Study
 from randms.train_lib.reports import plots
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_count(parser, "--draws", 150, "samples in a cloud")
-    add_count(parser, "--clouds", 5, "images that get a cloud")
 
 
 def analyze(study: Study, arguments: argparse.Namespace) -> Findings:

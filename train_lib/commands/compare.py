@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from randms.train_lib import outputs
-from randms.train_lib.commands.arguments import add_config
-from randms.train_lib.commands.sweep_arguments import add_no_images
+from randms.train_lib.commands.usage import COMPARED
 from randms.train_lib.config import Settings, load_config
 from randms.train_lib.config.overrides import TEXTS
 from randms.train_lib.errors import UsageError
@@ -23,29 +22,15 @@ from randms.train_lib.training.settling import ask, settle
 logger = logging.getLogger(__name__)
 
 CONFIG = "compare"
-METHODS = ("randmsaugment", "preset_randaugment", "mixup", "cutmix", "basic")
-FLOPS_A_RUN = 3e12  # Fifteen such runs take about ten minutes on 2 cores.
+FLOPS_A_RUN = 3e12  # Eighteen such runs take about twelve minutes on 2 cores.
 FEWEST_STEPS = 200
 MOST_SEEDS = 1000
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--data", help="a folder, a .csv, an .npz or a name (default: the config's)"
-    )
-    parser.add_argument("--workdir", type=Path, help="default: runs/compare-DATA")
-    parser.add_argument(
-        "--methods", metavar="A,B", help=f"default: {','.join(METHODS)}, and the config's own"
-    )
-    parser.add_argument("--seeds", type=int, default=3, help="runs a method (default: %(default)s)")
-    add_config(parser, default=CONFIG)
-    add_no_images(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
     config, changes = load_config(arguments.config), _changes(arguments)
     base = ask(config, changes | {"data.score_on": "validation"})
-    named = arguments.methods.split(",") if arguments.methods else [*METHODS, base.augment.name]
+    named = arguments.methods.split(",") if arguments.methods else [*COMPARED, base.augment.name]
     methods = [*dict.fromkeys(named)]
     if len(methods) < 2 or not 1 <= arguments.seeds <= MOST_SEEDS:
         raise UsageError(

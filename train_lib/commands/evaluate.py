@@ -2,20 +2,13 @@
 
 import argparse
 import json
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from randms.train_lib.inference import evaluate
+from randms.train_lib.inference.evaluation import evaluate
 
 WIDEST_MATRIX = 20
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--workdir", type=Path, required=True, help="a finished run's folder")
-    parser.add_argument("--data", help="any data source (default: what the run was scored on)")
-    parser.add_argument("--json", action="store_true", help="print JSON in place of a table")
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -14,10 +14,6 @@ HEADINGS = {
 }
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """It takes none."""
-
-
 def run(arguments: argparse.Namespace) -> None:
     defaults = override({}, {})
     for section, heading in HEADINGS.items():

@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
@@ -11,21 +10,6 @@ from randms.train_lib.data import pictures_in
 from randms.train_lib.errors import UsageError
 from randms.train_lib.inference import Prediction, Predictor
 from randms.train_lib.spreadsheet import print_csv
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--workdir", type=Path, required=True, help="a finished run's folder")
-    parser.add_argument(
-        "--top", type=int, default=1, metavar="K", help="add columns for the next likeliest classes"
-    )
-    parser.add_argument(
-        "--details",
-        action="store_true",
-        help="add the margin over the next class, and whether the image is like the training ones",
-    )
-    parser.add_argument(
-        "paths", metavar="PATH", type=Path, nargs="+", help="an image, or a folder at any depth"
-    )
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -4,8 +4,10 @@ import argparse
 import logging
 from pathlib import Path
 
-from randms.train_lib.commands.arguments import add_config, config_name
-from randms.train_lib.commands.sweep_arguments import add_grid, add_no_images, grid_from
+from randms.train_lib.commands.arguments import (
+    config_name,
+    grid_from,
+)
 from randms.train_lib.config import files
 from randms.train_lib.errors import UsageError
 from randms.train_lib.reports.report import write_report
@@ -15,18 +17,6 @@ from randms.train_lib.sweeps.points import Sweep
 logger = logging.getLogger(__name__)
 
 LATER = "Later points depend on the results of these."
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_config(parser)
-    parser.add_argument(
-        "--workdir", type=Path, help="the sweep's folder (default: runs/CONFIG-sweep)"
-    )
-    add_grid(parser)
-    instead = parser.add_mutually_exclusive_group()
-    instead.add_argument("--index", type=int, help="run only this point, counted from 0")
-    instead.add_argument("--list", action="store_true", help="list the points, and run none")
-    add_no_images(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:

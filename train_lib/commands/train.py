@@ -11,7 +11,7 @@ import jax
 
 from randms.configs.choices import FAMILIES
 from randms.train_lib import data, parallel
-from randms.train_lib.commands.arguments import USUAL, add_config, config_name, settings_from
+from randms.train_lib.commands.arguments import config_name, settings_from
 from randms.train_lib.config import Settings, files, history
 from randms.train_lib.errors import UsageError
 from randms.train_lib.inference.familiar import known_to
@@ -21,22 +21,6 @@ from randms.train_lib.training import cluster
 from randms.train_lib.training.run import train_and_evaluate
 
 logger = logging.getLogger(__name__)
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_config(
-        parser, otherwise=f"{USUAL}; with no override either, that of the run in the workdir"
-    )
-    parser.add_argument(
-        "--workdir", type=Path, help="the run's folder (default: in runs/, named by the settings)"
-    )
-    hosts = parser.add_argument_group("several hosts")
-    hosts.add_argument(
-        "--distributed", action="store_true", help="join the SLURM job or TPU pod that JAX detects"
-    )
-    hosts.add_argument("--coordinator", metavar="ADDRESS:PORT", help="host 0, on other clusters")
-    hosts.add_argument("--hosts", type=int, help="how many hosts there are")
-    hosts.add_argument("--host-id", type=int, help="which one this is, from 0")
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -1,5 +1,7 @@
 """Finding a factory by name, and checking options against its signature."""
 
+import functools
+import importlib
 import inspect
 import pkgutil
 from collections.abc import Callable, Mapping
@@ -7,8 +9,7 @@ from typing import Any, NamedTuple
 
 import pydantic
 
-from randms import catalogue, models
-from randms.train_lib import data, optimizers
+from randms.train_lib import data
 from randms.train_lib.errors import UsageError, unknown
 
 Factory = Callable[..., Any]
@@ -17,23 +18,29 @@ Factory = Callable[..., Any]
 class Kind(NamedTuple):
     """What a config section can name."""
 
-    known: Mapping[str, Factory]
-    find: Callable[[str], Factory | None]
+    module: str  # Imported on demand, so that reading a run's settings needs no JAX.
+    table: str  # In that module: the built-in factories, by name.
     supplied: tuple[str, ...] = ()  # Parameters that the trainer fills in.
     key: str = "name"  # The field that names the factory.
+
+    @property
+    def known(self) -> Mapping[str, Factory]:
+        return getattr(importlib.import_module(self.module), self.table)
+
+    def find(self, name: str) -> Factory | None:
+        """A module's own `find` takes names that stand for a family."""
+        return getattr(importlib.import_module(self.module), "find", self.known.get)(name)
 
 
 KINDS = {
     "model": Kind(
-        models.MODELS, models.find, ("num_classes", "dtype", "axis_name", "parent", "name")
+        "randms.models", "MODELS", ("num_classes", "dtype", "axis_name", "parent", "name")
     ),
-    "augment": Kind(
-        catalogue.METHODS, catalogue.METHODS.get, ("flip", "pad", "exclude", "per_step")
-    ),
-    "objective": Kind(catalogue.OBJECTIVES, catalogue.OBJECTIVES.get),
+    "augment": Kind("randms.catalogue", "METHODS", ("flip", "pad", "exclude", "per_step")),
+    "objective": Kind("randms.catalogue", "OBJECTIVES"),
     "train": Kind(
-        optimizers.OPTIMIZERS,
-        optimizers.OPTIMIZERS.get,
+        "randms.train_lib.optimizers",
+        "OPTIMIZERS",
         ("learning_rate", "weight_decay", "momentum", "mask", "matrices"),
         key="optimizer",
     ),
@@ -141,13 +148,18 @@ def explain(error: pydantic.ValidationError, *path: str) -> UsageError:
 def _convert(path: str, value: Any, annotation: Any) -> Any:
     if annotation is inspect.Parameter.empty:
         return value
-    config = pydantic.ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False)
     try:
-        return pydantic.TypeAdapter(annotation, config=config).validate_python(value)
+        return _adapter(annotation).validate_python(value)
     except pydantic.ValidationError as error:
         raise explain(error, path) from None
     except pydantic.PydanticUserError:  # A postponed annotation that only its own module knows.
         return value
+
+
+@functools.cache
+def _adapter(annotation: Any) -> pydantic.TypeAdapter[Any]:
+    config = pydantic.ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False)
+    return pydantic.TypeAdapter(annotation, config=config)
 
 
 def _is_plain(value: Any) -> bool:

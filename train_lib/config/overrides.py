@@ -2,6 +2,7 @@
 
 import ast
 import copy
+import functools
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
@@ -35,7 +36,7 @@ def override(config: Config, changes: Changes) -> dict[str, Any]:
         if changes.get("train.epochs"):
             raise UsageError("train.steps and train.epochs each set the run's length. Give one.")
         changes = {**changes, "train.epochs": None}
-    defaults = flatten(default.get_config().to_dict())
+    defaults = flatten(_defaults())
     original = defaults | flatten(shipped.original(config))
     now = flatten(_changed(config, changes))
     stated = stated_paths(config, changes)
@@ -81,8 +82,13 @@ def parse_overrides(arguments: Iterable[str]) -> dict[str, Any]:
     return changes
 
 
+@functools.cache
+def _defaults() -> dict[str, Any]:
+    return default.get_config().to_dict()
+
+
 def _changed(config: Config, changes: Changes) -> dict[str, Any]:
-    defaults = default.get_config().to_dict()
+    defaults = _defaults()
     fields = copy.deepcopy(defaults)
     for key, value in _follow_references(config, changes).items():
         is_section = isinstance(fields.get(key), dict) and isinstance(value, Mapping | ConfigDict)

@@ -1,7 +1,5 @@
 """Using a trained run: predictions, scores, and a model that needs none of this package."""
 
-from randms.train_lib.inference.evaluation import evaluate
-from randms.train_lib.inference.exporting import export
-from randms.train_lib.inference.predictor import Prediction, Predictor
+import lazy_loader
 
-__all__ = ["Prediction", "Predictor", "evaluate", "export"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

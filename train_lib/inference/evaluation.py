@@ -8,7 +8,6 @@ import numpy as np
 
 from randms.train_lib import data, scores
 from randms.train_lib.errors import UsageError
-from randms.train_lib.inference.trained import load_trained
 from randms.train_lib.runs.folder import Run
 
 logger = logging.getLogger(__name__)
@@ -75,6 +74,8 @@ def calibration_error(
 
 
 def _score(run: Run, source: str) -> tuple[scores.Scored, str]:
+    from randms.train_lib.inference.trained import load_trained  # A stored score needs no JAX.
+
     about, group = run.manifest, run.settings.data["group"]
     name, split = data.load_for_scoring(source, about.preprocessing, about.class_names, group=group)
     # A benchmark's own test split is scored as it was published, as it is in training.

@@ -1,20 +1,24 @@
 """A grid of images with captions."""
 
+import base64
+import io
 import re
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import matplotlib
 import numpy as np
-from matplotlib.figure import Figure
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 
 from randms.train_lib import outputs
+from randms.train_lib.data.dataset import as_pillow
 
-CELL = 1.7  # Inches.
+CELL = 187  # Pixels.
 DPI = 110
-LINE = 0.115
+LINE = 13
+MARK = "A preview by randms"
 CHARACTERS = 32
 
 
@@ -27,9 +31,14 @@ def label_text(target: np.ndarray, class_names: Sequence[str]) -> str:
 
 
 def image_grid(
-    images: np.ndarray, titles: Sequence[str], captions: Sequence[str], *, columns: int = 8
-) -> Figure:
-    """Images in [0, 1], each over a bold title and a caption. All text is shown literally."""
+    images: np.ndarray,
+    titles: Sequence[str],
+    captions: Sequence[str],
+    *,
+    columns: int = 8,
+    zoom: int = 1,
+) -> Image.Image:
+    """Images in [0, 1], each over a bold title and a caption."""
     columns = min(columns, len(images))
     wrapped = [
         (
@@ -38,52 +47,64 @@ def image_grid(
         )
         for title, caption in zip(titles, captions, strict=True)
     ]
-    side = 0.92 * CELL
-    picture = side * min(images.shape[1] / images.shape[2], 1)
-    pitch = picture + LINE * (1.5 + max(len(title) + len(caption) for title, caption in wrapped))
-    width, height = columns * CELL, -(-len(images) // columns) * pitch + LINE
+    cell, line = zoom * CELL, zoom * LINE
+    scale = 0.92 * cell / max(images.shape[1:3])
+    height, width = (max(1, round(scale * side)) for side in images.shape[1:3])
+    pitch = height + round(line * (1.5 + max(len(title) + len(rest) for title, rest in wrapped)))
+    fonts = Path(matplotlib.get_data_path(), "fonts", "ttf")
+    bold, plain = (
+        ImageFont.truetype(fonts / f"DejaVuSans{style}.ttf", zoom * 10) for style in ("-Bold", "")
+    )
 
-    figure = Figure(figsize=(width, height), dpi=DPI)
-    for slot, (image, (title, caption)) in enumerate(zip(images, wrapped, strict=True)):
-        left = (slot % columns + 0.04) * CELL
-        bottom = height - LINE - slot // columns * pitch - picture
-        axes = figure.add_axes((left / width, bottom / height, side / width, picture / height))
-        axes.imshow(image.clip(0, 1), cmap="gray", vmin=0, vmax=1, interpolation="nearest")
-        axes.set_axis_off()
-        for number, line in enumerate([*title, *caption]):
-            figure.text(
-                left / width,
-                (bottom - LINE * (number + 1.1)) / height,
-                line,
-                fontsize=6.5,
-                fontweight="bold" if number < len(title) else "normal",
-                parse_math=False,
-            )
-    return figure
+    page = Image.new("RGB", (columns * cell, -(-len(images) // columns) * pitch + line), "white")
+    pen = ImageDraw.Draw(page)
+    pixels = np.round(255 * images.clip(0, 1)).astype(np.uint8)
+    for slot, (image, (title, caption)) in enumerate(zip(pixels, wrapped, strict=True)):
+        left, top = round((slot % columns + 0.04) * cell), line + slot // columns * pitch
+        resampling = Image.Resampling.NEAREST if scale >= 1 else Image.Resampling.BICUBIC
+        page.paste(as_pillow(image).resize((width, height), resampling), (left, top))
+        for number, text in enumerate([*title, *caption]):
+            font = bold if number < len(title) else plain
+            pen.text((left, top + height + line * number + zoom * 2), text, "black", font)
+    return page
 
 
-def save_grid(figure: Figure, path: Path) -> None:
-    """With a mark, by which it is never read as data."""
+def save_grid(
+    path: Path, images: np.ndarray, titles: Sequence[str], captions: Sequence[str]
+) -> None:
+    """With a mark, by which it is never read as data. A PDF or SVG is fine enough to print."""
+    suffix = path.suffix.lower()
+    zoom = 3 if suffix in (".pdf", ".svg") else 1
+    page = image_grid(images, titles, captions, zoom=zoom)
+    if suffix == ".svg":
+        page.save(png := io.BytesIO(), "PNG")
+        size = 'width="{}" height="{}"'.format(*(side // zoom for side in page.size))
+        path.write_text(
+            f'<svg xmlns="http://www.w3.org/2000/svg" {size}><!-- {MARK} --><image {size} '
+            f'href="data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"/></svg>'
+        )
+        return
+    (text := PngImagePlugin.PngInfo()).add_text("Software", "randms")
     marks: dict[str, Any] = {
-        ".png": {"metadata": {"Software": "randms"}},
-        ".svg": {},
-        ".pdf": {},
-        ".webp": {"pil_kwargs": {"xmp": b"randms"}},
+        ".png": {"pnginfo": text, "compress_level": 1},
+        ".webp": {"xmp": b"randms"},
+        ".pdf": {"creator": MARK.encode(), "quality": 90},
     }
-    figure.savefig(path, **marks.get(path.suffix.lower(), {"pil_kwargs": {"comment": "randms"}}))
+    page.save(
+        path, dpi=(zoom * DPI,) * 2, **marks.get(suffix, {"comment": "randms", "quality": 90})
+    )
 
 
 def is_grid(path: Path) -> bool:
     """Whether `save_grid` wrote this file. One with no mark is known by its width and its maker."""
-    widths = CELL * np.arange(1, 9)  # In inches.
+    widths = CELL / DPI * np.arange(1, 9)  # In inches.
     if path.is_symlink() or not path.is_file():
         return False
     if path.suffix.lower() in (".svg", ".pdf"):
         content = path.read_bytes()
         points = re.search(rb'(?:<svg [^>]*width="|/MediaBox \[ 0 0 )([\d.]+)', content)
-        return b"Matplotlib" in content and bool(
-            points and np.isclose(float(points[1]) / 72, widths).any()
-        )
+        fits = bool(points and np.isclose(float(points[1]) / 72, widths).any())
+        return MARK.encode() in content or (b"Matplotlib" in content and fits)
     try:
         with Image.open(path) as image:
             about, width = image.info, image.width

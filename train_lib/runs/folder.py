@@ -8,7 +8,7 @@ import shutil
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,8 +16,10 @@ from randms.train_lib import data, outputs, scores
 from randms.train_lib.config import Settings
 from randms.train_lib.errors import UsageError
 from randms.train_lib.runs import metrics_log
-from randms.train_lib.runs.checkpoints import Checkpoints
 from randms.train_lib.runs.manifest import Manifest
+
+if TYPE_CHECKING:
+    from randms.train_lib.runs.checkpoints import Checkpoints
 
 MANIFEST = "config.json"
 IMAGES = "images.npz"
@@ -85,8 +87,8 @@ class Run:
         return self.manifest.fingerprint if self.is_started else {}
 
     @functools.cached_property
-    def checkpoints(self) -> Checkpoints:
-        return Checkpoints(self.folder / "checkpoints")
+    def checkpoints(self) -> "Checkpoints":
+        return _checkpoints(self.folder / "checkpoints")
 
     @functools.cached_property
     def lines(self) -> list[metrics_log.Line]:
@@ -199,8 +201,8 @@ class Run:
         (self.folder / EXTRAS / f"{name}.npz").unlink(missing_ok=True)
         shutil.rmtree(self.extra_checkpoints(name).folder, ignore_errors=True)
 
-    def extra_checkpoints(self, name: str) -> Checkpoints:
-        return Checkpoints(self.folder / EXTRAS / name)
+    def extra_checkpoints(self, name: str) -> "Checkpoints":
+        return _checkpoints(self.folder / EXTRAS / name)
 
     def note_failure(self, reason: str | None) -> None:
         """Beside the folder, which a run that fails may never have made. None clears it."""
@@ -274,6 +276,12 @@ def credits(runs: Sequence[Sequence[Run]]) -> list[np.ndarray]:
         return scored._replace(groups=np.asarray(groups)).by_group(scored.right, balanced=balanced)
 
     return [np.stack([*map(terms, *pair)]) for pair in zip(runs, answers, strict=True)]
+
+
+def _checkpoints(folder: Path) -> "Checkpoints":
+    from randms.train_lib.runs.checkpoints import Checkpoints  # The other files need no JAX.
+
+    return Checkpoints(folder)
 
 
 def _read_arrays(path: Path) -> dict[str, np.ndarray]:

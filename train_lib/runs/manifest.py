@@ -9,7 +9,7 @@ from typing import Any
 import pydantic
 
 import randms
-from randms.train_lib import data, outputs, parallel
+from randms.train_lib import data, outputs
 from randms.train_lib.config import Settings
 from randms.train_lib.config.settings import UNJUDGED
 from randms.train_lib.runs.formats import FORMAT_VERSION, check_version, stored_settings
@@ -85,4 +85,6 @@ def versions() -> dict[str, str]:
 
 
 def environment() -> dict[str, Any]:
+    from randms.train_lib import parallel  # Reading a manifest needs no JAX.
+
     return {"versions": versions(), "devices": parallel.describe_devices()}

@@ -7,14 +7,11 @@ import time
 from pathlib import Path
 from typing import Any
 
-from tensorboardX.proto.event_pb2 import Event
-from tensorboardX.proto.summary_pb2 import Summary
-from tensorboardX.record_writer import RecordWriter
-
 from randms.train_lib import outputs
 from randms.train_lib.errors import UsageError
 
 FILE = "metrics.jsonl"
+EVENTS = "events.out.tfevents."
 
 Line = dict[str, Any]
 
@@ -39,18 +36,8 @@ class MetricsLog:
         self._path = workdir / FILE
         outputs.write_whole(self._path, b"".join(map(_encode, kept)))
 
-        # Events are written afresh, and not by SummaryWriter, whose thread hides a full disk.
-        board = workdir / "tensorboard"
-        board.mkdir(exist_ok=True)
-        for stale in board.glob("events.out.tfevents.*"):
-            if stale.name.removeprefix("events.out.tfevents.").isdecimal():  # Ours have no host.
-                stale.unlink()
-        self._events = RecordWriter(str(board.absolute() / f"events.out.tfevents.{time.time_ns()}"))
-        self._events.write(
-            Event(wall_time=time.time(), file_version="brain.Event:2").SerializeToString()
-        )
-        for line in kept:
-            self._write_event(line)
+        self._board, self._unshown = workdir.absolute() / "tensorboard", kept
+        self._events: Any = None
 
     def write(self, line: Line) -> None:
         """The line is on disk on return, and so before any checkpoint that follows it."""
@@ -58,17 +45,34 @@ class MetricsLog:
             file.write(_encode(line))
             file.flush()
             os.fsync(file.fileno())
-        self._write_event(line)
-        self._events.flush()
+        self._show([*self._unshown, line])
+        self._unshown = []
 
     def close(self) -> None:
         with contextlib.suppress(OSError):  # `write` has reported it.
-            self._events.close()
+            if self._events:
+                self._events.close()
 
-    def _write_event(self, line: Line) -> None:
-        values = [Summary.Value(tag=k, simple_value=v) for k, v in line.items() if k != "step"]
-        event = Event(wall_time=time.time(), step=line["step"], summary=Summary(value=values))
-        self._events.write(event.SerializeToString())
+    def _show(self, lines: list[Line]) -> None:
+        """Events are written afresh, and not by SummaryWriter, whose thread hides a full disk."""
+        from tensorboardX.proto.event_pb2 import Event  # Slow to import.
+        from tensorboardX.proto.summary_pb2 import Summary
+        from tensorboardX.record_writer import RecordWriter
+
+        def add(**fields: Any) -> None:
+            self._events.write(Event(wall_time=time.time(), **fields).SerializeToString())
+
+        if not self._events:
+            self._board.mkdir(exist_ok=True)
+            for stale in self._board.glob(f"{EVENTS}*"):
+                if stale.name.removeprefix(EVENTS).isdecimal():  # Ours have no host.
+                    stale.unlink()
+            self._events = RecordWriter(str(self._board / f"{EVENTS}{time.time_ns()}"))
+            add(file_version="brain.Event:2")
+        for line in lines:
+            values = [Summary.Value(tag=k, simple_value=v) for k, v in line.items() if k != "step"]
+            add(step=line["step"], summary=Summary(value=values))
+        self._events.flush()
 
 
 def _encode(line: Line) -> bytes:

@@ -11,6 +11,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from randms.core.control import only_for
 from randms.train_lib import parallel
 from randms.train_lib.config.settings import Settings, Train
 from randms.train_lib.data import Split
@@ -108,7 +109,8 @@ class Stepper:
         late: tuple[Any, ...] = ()
         for program, batch, count in calls():
             flags = np.full(jax.local_device_count(), received(), np.int32)
-            state, *outputs = program(state, self.key, batch, flags)
+            with only_for(jax.default_backend()):
+                state, *outputs = program(state, self.key, batch, flags)
             earlier, late = late, (count, *outputs)
             if earlier and record(*earlier):
                 break

@@ -27,9 +27,8 @@ def preview(settings: Settings, dataset: data.Dataset, step: int) -> Preview:
         raise UsageError(f"--step={step} is outside this run's 0 to {settings.train.steps - 1}.")
     trainer = trainer_for(settings, dataset.preprocessing, dataset.class_names)
     key, recipe = parallel.seed_key(settings.seed), trainer.recipe
-    state = trainer.init(key, trainer.pretrained())._replace(step=np.int32(step))
     feed = Feed(dataset.train, settings, dataset.unlabelled, recipe.ratio)
-    seen = trainer.inspect(state, key, feed.read(step))
+    seen = trainer.inspect(key, step, feed.read(step))
 
     def words(slot: int) -> str:
         method = (

@@ -6,12 +6,15 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
+from randms.core.control import only_for
 from randms.objectives import Phase, phase_at
 from randms.train_lib import parallel
 from randms.train_lib.config import Settings
 from randms.train_lib.data import Preprocessing
+from randms.train_lib.inference.classifier import Weights
 from randms.train_lib.inference.scorer import Scorer
 from randms.train_lib.training.build import build_recipe
 from randms.train_lib.training.starting import starting_weights
@@ -47,11 +50,23 @@ class Trainer:
     def phase(self, step: int) -> Phase:
         return phase_at(self.recipe.objective, step, self.recipe.steps)
 
-    def inspect(self, state: State, key: Array, batch: Batch) -> Seen:
-        """What the step from `state` trains on. `batch` brings its own pixels."""
-        phase = self.phase(int(state.step))
-        inspect = functools.partial(inspect_step, recipe=self.recipe, phase=phase)
-        return jax.device_get(parallel.over_devices(inspect, (None, None, 0))(state, key, batch))
+    def inspect(self, key: Array, step: int, batch: Batch) -> Seen:
+        """What this step trains on, given the starting weights. `batch` brings its own pixels.
+
+        In one program, the network is dropped unless it is used. That runs once, so it is hardly
+        optimised.
+        """
+
+        def inspect(key: Array, pretrained: Weights, step: Array, batch: Batch) -> Seen:
+            state = init_state(key, pretrained, recipe=self.recipe)._replace(step=step)
+            return inspect_step(state, key, batch, recipe=self.recipe, phase=phase)
+
+        phase, arguments = self.phase(step), (key, self.pretrained(), np.int32(step), batch)
+        with only_for(jax.default_backend()):
+            program = parallel.over_devices(inspect, (None, None, None, 0)).lower(*arguments)
+            return jax.device_get(
+                program.compile({"xla_backend_optimization_level": 0})(*arguments)
+            )
 
     def _program(self, phase: Phase, resident: bool, joined: bool = False) -> Program:
         """The step, on all devices. With `joined` it takes the several steps of `feed.join`."""

@@ -1,6 +1,5 @@
 """Downloads a published file, going on from where an earlier attempt broke."""
 
-import hashlib
 import logging
 from pathlib import Path, PurePosixPath
 
@@ -8,7 +7,7 @@ import filelock
 import requests
 from tqdm import tqdm
 
-from randms.train_lib.cache import cache_dir
+from randms.train_lib.cache import cache_dir, file_sha256
 from randms.train_lib.errors import UsageError
 
 logger = logging.getLogger(__name__)
@@ -35,11 +34,6 @@ def download(url: str, size: int, sha256: str) -> Path:
                 f"{sha256}. {cure}, or save a good copy as {path}."
             )
         return path if given else part.replace(path)
-
-
-def file_sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _fetch(url: str, size: int, part: Path, path: Path) -> None:

@@ -11,9 +11,9 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
+from randms.train_lib.cache import file_sha256
 from randms.train_lib.data import limits
 from randms.train_lib.data.dataset import row_names
-from randms.train_lib.data.readers.download import download, file_sha256
 from randms.train_lib.data.readers.listing import Listing
 from randms.train_lib.data.readers.tiny_imagenet import list_tiny_imagenet
 from randms.train_lib.errors import UsageError
@@ -66,6 +66,8 @@ Arrays = dict[str, tuple[np.ndarray, np.ndarray]]  # Each split's images and lab
 
 def list_named(name: str, scratch: Path, *, labelled: bool = True) -> Listing:
     """One of `ARCHIVES`, which is downloaded and verified unless it is in the cache."""
+    from randms.train_lib.data.readers.download import download  # Slow to import.
+
     archive = ARCHIVES[name]
     return _unpack(download(archive.url, archive.size, archive.sha256), name, scratch, labelled)
 

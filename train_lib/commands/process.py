@@ -1,0 +1,80 @@
+"""What the command sets for its whole process, and a program that imports randms is spared."""
+
+import atexit
+import contextlib
+import ctypes
+import gc
+import logging
+import os
+import platform
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+# glibc's `mallopt`: M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_MAX and M_ARENA_MAX.
+_ALLOCATOR = {-1: 2**31 - 1, -2: 2**26, -4: 0, -8: 1}
+
+
+def tune() -> None:
+    """Spares Python's collector the libraries' objects, and keeps freed memory for the next step.
+
+    Otherwise collecting takes a fifth of the imports' time, and page faults up to a quarter of
+    a run's on a CPU.
+    """
+    gc.set_threshold(200_000, 20, 20)
+    atexit.register(gc.freeze)
+    if platform.libc_ver()[0] == "glibc" and not any(k.startswith("MALLOC_") for k in os.environ):
+        for option, value in _ALLOCATOR.items():
+            ctypes.CDLL(None).mallopt(option, value)
+
+
+def cache_compilations() -> None:
+    """Unless the user has a cache. JAX reads these when it is imported, if a command does that."""
+    from randms.train_lib.cache import cache_dir
+
+    settings = {
+        "jax_compilation_cache_dir": str(cache_dir() / "compiled"),
+        "jax_persistent_cache_min_compile_time_secs": 0.05,
+    }
+    if jax := sys.modules.get("jax"):
+        if jax.config.values["jax_compilation_cache_dir"] is None:
+            for name, value in settings.items():
+                jax.config.update(name, value)
+    elif "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+        os.environ.update({name.upper(): str(value) for name, value in settings.items()})
+
+
+@contextlib.contextmanager
+def messages() -> Iterator[None]:
+    """Ours go to standard error, around any progress bar."""
+    logger, handler = logging.getLogger("randms"), _AroundBars()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    logger.propagate = False
+    _hush_orbax()
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(logging.NOTSET)
+        logger.propagate = True
+
+
+class _AroundBars(logging.StreamHandler):
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        with tqdm.external_write_mode(self.stream):
+            super().emit(record)
+
+
+def _hush_orbax() -> None:
+    """When a save fails, Orbax's threads each print a traceback of the error that we report."""
+    import absl.logging
+
+    def unless_closed_loop(unraisable: Any) -> None:
+        if str(unraisable.exc_value) != "Event loop is closed":
+            sys.__unraisablehook__(unraisable)
+
+    sys.unraisablehook = unless_closed_loop
+    absl.logging.get_absl_logger().addFilter(lambda log: "_SignalingThread" not in str(log.msg))

@@ -1,0 +1,7 @@
+# What `__init__.py` offers. Each name is imported when it is first used.
+
+from .evaluation import evaluate
+from .exporting import export
+from .predictor import Prediction, Predictor
+
+__all__ = ["Prediction", "Predictor", "evaluate", "export"]
