@@ -32,7 +32,7 @@ PRETRAINED_RESNET = Family(
         "train.optimizer": "sgd",
     },
     {"sgd": (0.03, 1e-4), "muon": (3e-3, 0.01), "adamw": (1e-3, 0.01)},
-    {"augment.name": "basic", "augment.flip": None, "data.folds": None},
+    {"augment.name": "basic", "augment.flip": None, "augment.turn": False, "data.folds": None},
 )
 PRETRAINED_VIT = Family(
     {
@@ -42,18 +42,23 @@ PRETRAINED_VIT = Family(
         "data.std": None,
         "objective.label_smoothing": 0.1,
         "train.epochs": "auto",
-        "train.batch_size": 16,
+        "train.batch_size": 8,
         "train.optimizer": "adamw",
         "train.warmup": 0.1,
         "train.clip": 1.0,
         "train.probe": 4,
         "train.temperature": 0.7,
         "train.eval_every": 1000,  # Scoring and saving cost as much as many steps.
-        "train.checkpoint_every": 100,
+        "train.checkpoint_every": 200,
     },
     {"sgd": (3e-3, 0.0), "muon": (3e-4, 0.01), "adamw": (1e-4, 0.01)},
-    # It sees a photo and its mirror image alike already, and a letter's is another sign.
-    {"augment.name": "preset_randaugment", "augment.flip": False, "data.folds": "auto"},
+    {
+        "augment.name": "preset_randaugment",
+        "augment.probability": 0.5,
+        "augment.flip": False,  # To it a photo and its mirror image are alike; letters differ.
+        "augment.turn": None,
+        "data.folds": "auto",
+    },
 )
 
 FAMILIES = {  # Any other network is `SCRATCH`.

@@ -31,6 +31,7 @@ def get_config() -> ConfigDict:
     config.augment.before = ()  # Transforms that come first, in order.
     config.augment.then = ()  # One of these methods follows, by a coin.
     config.augment.flip = None  # Unset: unless it would change a label.
+    config.augment.turn = False  # Quarter turns. None: if a probe's features show no upright.
     config.augment.crop = "shift"  # Or "resized".
     config.augment.pad = None  # The crop's largest shift. Unset: an eighth of the side.
     config.augment.crop_area = (0.08, 1.0)  # The share of the image that a resized crop keeps.

@@ -19,6 +19,8 @@ def get_config(network: str = "vit") -> ConfigDict:
     config.model.name = f"pretrained_{network}"
     family = choices.FAMILIES[config.model.name]
     config.data.update(channels=None, mean=None, std=None)
-    config.update_from_flattened_dict(family.brings | (family.finetune or {}))
+    for path, value in (family.brings | (family.finetune or {})).items():
+        section, _, field = path.partition(".")
+        config[section][field] = value
     config.train.learning_rate, config.train.weight_decay = family.rates[config.train.optimizer]
     return config

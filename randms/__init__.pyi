@@ -23,7 +23,7 @@ from .mixers.resizemix import resizemix
 from .mixers.saliencymix import saliencymix
 from .objectives.mixloss import corrected_cross_entropy
 from .ops.boxes import box
-from .transforms.basic import basic
+from .transforms.basic import basic, quarter_turn
 from .transforms.contrast import contrast
 from .transforms.erasing import cutout, random_erasing
 from .transforms.preset_randaugment import preset_randaugment
@@ -80,6 +80,7 @@ __all__ = [
     "per_step",
     "preset_randaugment",
     "puzzlemix",
+    "quarter_turn",
     "randaugment",
     "randblend",
     "randmsaugment",

@@ -34,3 +34,17 @@ def basic(*, flip: bool = True, pad: int = 4) -> Transform:
         return "{}shift ({}, {})".format("flip, " if draw["flip"] else "", *draw["shift"])
 
     return Transform(draw, apply, describe, move=apply)
+
+
+def quarter_turn() -> Transform:
+    """0 to 3 quarter turns anticlockwise, for square images that have no upright."""
+
+    def draw(key: Array, shape: Shape) -> Draw:
+        require(shape[0] == shape[1], f"only a square can take a quarter turn; got {shape[:2]}")
+        return {"turns": below(jax.random.uniform(key, (), jnp.float32), 4)}
+
+    def apply(draw: Draw, image: Array) -> Array:
+        image = jnp.where(draw["turns"] % 2 == 1, jnp.rot90(image), image)
+        return jnp.where(draw["turns"] >= 2, jnp.rot90(image, 2), image)
+
+    return Transform(draw, apply, lambda draw: f"turn {90 * int(draw['turns'])}", move=apply)

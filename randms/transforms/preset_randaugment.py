@@ -8,7 +8,8 @@ from jax import Array
 
 from randms import ops
 from randms.core.augmentation import Draw, Transform
-from randms.core.combinators import chain
+from randms.core.combinators import chain, maybe
+from randms.core.options import require
 from randms.core.pixels import Shape
 from randms.ops import affine
 from randms.ops.boxes import box
@@ -38,7 +39,7 @@ PRESET: Table = {
 
 
 def preset_randaugment(
-    *, n: int = 2, cutout: bool = False, exclude: Collection[str] = ()
+    *, n: int = 2, cutout: bool = False, exclude: Collection[str] = (), probability: float = 1.0
 ) -> Transform:
     """`n` of the 14 ops, each at a uniformly random magnitude.
 
@@ -46,9 +47,12 @@ def preset_randaugment(
       n: How many ops to draw, with replacement.
       cutout: Whether a grey square follows, as it does in TorchSSL.
       exclude: Ops never to draw.
+      probability: The chance that an image is changed at all.
     """
+    require(0 <= probability <= 1, f"probability must be from 0 to 1; got {probability}")
     policy = random_ops(without(PRESET, exclude), n=n)
-    return chain(policy, _grey_square()) if cutout else policy
+    policy = chain(policy, _grey_square()) if cutout else policy
+    return policy if probability == 1 else maybe(policy, probability)
 
 
 def _grey_square() -> Transform:

@@ -19,6 +19,8 @@ ADDED: dict[str, Any] = {
     "augment.before": [],
     "augment.crop": "shift",
     "augment.crop_area": [0.08, 1.0],
+    "augment[preset_randaugment].probability": 1.0,
+    "augment.turn": False,
     "data.fit": "crop",
     "data.folds": None,
     "data.group": None,

@@ -54,6 +54,7 @@ class Augment(Choice):
     before: Annotated[tuple[NameOrChoice, ...], Commas]
     then: Annotated[tuple[NameOrChoice, ...], Commas]
     flip: bool | None
+    turn: bool | None
     crop: Literal["shift", "resized"]
     pad: pydantic.NonNegativeInt | None
     crop_area: tuple[Fraction, Fraction]
@@ -75,7 +76,7 @@ class Train(Section):
     balance: bool | None
     optimizer: str
     learning_rate: PositiveFloat
-    schedule: Literal["cosine", "linear", "randmsaugment", "wemix"]
+    schedule: Literal["cosine", "linear", "fixmatch", "randmsaugment", "wemix"]
     warmup: BelowOne
     momentum: BelowOne
     weight_decay: pydantic.NonNegativeFloat

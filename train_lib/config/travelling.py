@@ -22,7 +22,9 @@ def travelling(defaults: Flat, shipped: Flat, now: Flat, stated: Collection[str]
     if family is not before:
         values = {path: defaults.get(path) for path in before.brings} | family.brings
         if before.finetune:
-            values |= family.finetune or {path: defaults[path] for path in before.finetune}
+            recipe = family.finetune or {p: defaults[p] for p in before.finetune if p in defaults}
+            keeps_method = "augment.name" not in stated  # Otherwise its options do not apply.
+            values |= {p: v for p, v in recipe.items() if keeps_method or p in defaults}
         for path in ("data.mean", "data.std"):
             if values.get(path) and current("data.channels") == 1:
                 values[path] = round(sum(values[path]) / 3, 3)

@@ -1,13 +1,13 @@
-"""A linear probe: logistic regression on a network's features."""
+"""A linear probe: logistic or ridge regression on a network's features."""
 
 from typing import NamedTuple
 
 import numpy as np
-import scipy.optimize
 
 from randms.train_lib.scores import softmax
 
 PENALTY = 0.003  # On the squared weights, against one image's loss, for features of unit length.
+RIDGE = 0.5  # The same, for squared errors.
 
 
 class Probe(NamedTuple):
@@ -20,6 +20,8 @@ class Probe(NamedTuple):
 
 def fit_probe(features: np.ndarray, labels: np.ndarray, classes: int) -> Probe:
     """Every class weighs the same. `features` may have a leading axis, for views of each image."""
+    import scipy.optimize  # Slow to import.
+
     views = features.reshape(-1, len(labels), features.shape[-1])
     counts = np.bincount(labels, minlength=classes)
     weights = np.tile(len(labels) / np.count_nonzero(counts) / counts[labels], len(views))
@@ -40,3 +42,19 @@ def fit_probe(features: np.ndarray, labels: np.ndarray, classes: int) -> Probe:
     found = scipy.optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options)
     kernel = (found.x.reshape(-1, classes) / length).astype(np.float32)
     return Probe(kernel, -centre @ kernel)
+
+
+def fit_ridge(features: np.ndarray, labels: np.ndarray, weights: np.ndarray, classes: int) -> Probe:
+    """Least squares, which a few wrong labels hardly move. Every class weighs the same.
+
+    The logits have about the scale of a head that was trained with a smoothing of 0.1.
+    """
+    totals = np.bincount(labels, weights)
+    weights = weights * (weights.sum() / np.count_nonzero(totals)) / (totals[labels] + 1e-30)
+    targets = 1.3 * np.log(9 * classes + 1) * np.eye(classes)[labels]
+    centre = np.average(features, 0, weights)
+    x = (features - centre) * np.sqrt(weights)[:, None]
+    scatter = x.T @ x
+    penalty = (RIDGE * np.trace(scatter) / weights.sum() + 1e-12) * np.eye(len(scatter))
+    kernel = np.linalg.solve(scatter + penalty, x.T @ (targets * np.sqrt(weights)[:, None]))
+    return Probe(kernel.astype(np.float32), (-centre @ kernel).astype(np.float32))

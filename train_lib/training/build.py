@@ -54,10 +54,18 @@ def build_recipe(settings: Settings, preprocessing: Preprocessing, num_classes: 
 
 
 def build_crop(augment: Augment, preprocessing: Preprocessing) -> Transform:
-    """The flip and crop that come before every method but `none`."""
-    flip = augment.flip is not False
+    """The flip, crop and turn that come before every method but `none`."""
     if augment.name == "none":
         return randms.none()
+    if not augment.turn:
+        return _flip_and_crop(augment, preprocessing)
+    if preprocessing.shape[0] != preprocessing.shape[1]:
+        raise UsageError("augment.turn needs square images. Set data.image_size to one side.")
+    return randms.chain(_flip_and_crop(augment, preprocessing), randms.quarter_turn())
+
+
+def _flip_and_crop(augment: Augment, preprocessing: Preprocessing) -> Transform:
+    flip = augment.flip is not False
     if augment.crop == "resized":
         try:
             return randms.random_resized_crop(area=augment.crop_area, flip=flip)

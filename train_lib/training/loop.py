@@ -1,11 +1,12 @@
 """The training loop: steps, with logging, evaluation and checkpoints between them."""
 
 import dataclasses
+import functools
 import itertools
 import logging
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import jax
@@ -21,10 +22,13 @@ from randms.train_lib.runs import checkpoints
 from randms.train_lib.training import signals
 from randms.train_lib.training.feed import Feed
 from randms.train_lib.training.progress import Progress
-from randms.train_lib.training.step import Batch, State
+from randms.train_lib.training.propagation import propagate
+from randms.train_lib.training.step import Batch, State, count_guesses
 from randms.train_lib.training.trainer import Program, Trainer
 
 logger = logging.getLogger(__name__)
+
+FEWEST_PROPAGATED, MOST_PROPAGATED = 2000, 10_000  # Images of a large pool.
 
 
 class Diverged(RandmsError):
@@ -53,7 +57,10 @@ class Tally:
         self.images_seen += int(images_seen)
         self.unlogged_loss += loss
         self.unlogged_steps += 1
-        pairs = zip(self.unlogged_guesses, guesses, strict=True)
+        self.count_guesses(guesses)
+
+    def count_guesses(self, counts: Iterable[Any]) -> None:
+        pairs = zip(self.unlogged_guesses, counts, strict=True)
         self.unlogged_guesses = tuple(total + int(count) for total, count in pairs)
 
     def take_line(self) -> dict[str, float]:
@@ -74,6 +81,7 @@ class Stepper:
         self.trainer, self.settings = trainer, settings
         self.key = parallel.seed_key(settings.seed)
         self.feed = Feed(split, settings, unlabelled, trainer.recipe.ratio)
+        self._split, self._unlabelled = split, unlabelled
         self._batches: Iterator[Batch] | None = None
 
     def start(self, pretrained: Weights | None = None) -> State:
@@ -114,7 +122,23 @@ class Stepper:
             earlier, late = late, (count, *outputs)
             if earlier and record(*earlier):
                 break
-        return state, record(*late)
+        signal = record(*late)
+        is_done = tally.step == self.settings.train.steps
+        if is_done and self._unlabelled and not self.trainer.recipe.guesser:
+            state = self._propagate(state, tally, self._unlabelled)
+        return state, signal
+
+    def _propagate(self, state: State, tally: Tally, pool: Split) -> State:
+        """Ends the last step. It looks at so few images that it costs less than the steps did."""
+        most = int(np.clip(2 * tally.images_seen, FEWEST_PROPAGATED, MOST_PROPAGATED))
+        own = self._split.evenly(most)
+        pool = pool.take(np.sort(np.random.RandomState(0).permutation(len(pool))[:most]))
+        describe = functools.partial(self.trainer.score.describe, state.averaged, batch_size=16)
+        found = propagate(describe(own).features, own.labels, describe(pool))
+        tally.images_seen += (len(own) + len(pool)) // 3
+        tally.count_guesses(count_guesses(found.guesses, found.accepted, pool.labels))
+        params = state.average["params"] | {"head": parallel.replicate(found.head._asdict())}
+        return state._replace(average=state.average | {"params": params})
 
 
 def steps_a_call(train: Train) -> int:

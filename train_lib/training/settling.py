@@ -18,6 +18,9 @@ from randms.train_lib.runs import matching
 from randms.train_lib.runs.folder import Run
 from randms.train_lib.runs.manifest import Manifest
 from randms.train_lib.training import starting
+from randms.train_lib.training.orientation import has_no_upright
+from randms.train_lib.training.probing import Start
+from randms.train_lib.training.trainer import trainer_for
 
 logger = logging.getLogger(__name__)
 
@@ -46,6 +49,8 @@ def settle(asked: Settings, run: Run | None = None) -> tuple[Manifest, data.Data
     settings = settings.replace(_from_weights(settings))
     dataset = data.load(**settings.data)
     settings = with_intervals(settings.replace(_from_data(settings, dataset)))
+    if settings.augment.turn is None:
+        settings = settings.replace({"augment.turn": _may_turn(settings, dataset)})
     before, after = asked.fields(), settings.fields()
     decided = [path for path in settings.deciding() if before[path] != after[path]]
     decided += ["train.steps"] * bool(settings.train.epochs)
@@ -61,6 +66,8 @@ def announce(manifest: Manifest) -> None:
     if "augment.exclude" in decided and augment.exclude:
         ops = ", ".join(augment.exclude)
         logger.info("Leaving out %s, which would change labels. augment.exclude= keeps all.", ops)
+    if "augment.turn" in decided and augment.turn:
+        logger.info("The images seem to have no upright, so they are turned too (augment.turn).")
     if "train.balance" in decided and manifest.settings.train.balance:
         logger.info("The classes are unequal, so each is drawn equally often (train.balance).")
 
@@ -107,6 +114,14 @@ def _from_data(settings: Settings, dataset: data.Dataset) -> dict[str, Any]:
         values["augment.exclude"] = [op for op in harmful if op not in ("flip", *named)]
     values = {path: v for path, v in values.items() if fields.get(path, "") is None}
     return values | ({"train.steps": steps} if steps else {})
+
+
+def _may_turn(settings: Settings, dataset: data.Dataset) -> bool:
+    if not settings.train.probe or settings.augment.name == "none":
+        return False
+    trainer = trainer_for(settings, dataset.preprocessing, dataset.class_names)
+    (start := Start(trainer, dataset.train, settings.train.probe)).check()
+    return has_no_upright(dataset.train, lambda images: start.describe(images).features)
 
 
 def _steps(epochs: float | str, images: int, batch_size: int) -> int:

@@ -169,6 +169,12 @@ def inspect_step(state: State, key: Array, batch: Batch, *, recipe: Recipe, phas
     return lax.all_gather(seen, AXIS, tiled=True)
 
 
+def count_guesses(guesses: Any, accepted: Any, answers: Any) -> Array:
+    """The last four of a `Report`."""
+    kinds = True, accepted, accepted & (answers != NO_LABEL), accepted & (guesses == answers)
+    return jnp.stack(jnp.broadcast_arrays(*kinds)).sum(1, dtype=jnp.int32)
+
+
 def _lesson(state: State, key: Array, batch: Batch, recipe: Recipe, phase: Phase) -> Lesson:
     rows = batch.rows.reshape(-1, 1 + recipe.ratio)
 
@@ -189,7 +195,7 @@ def _lesson(state: State, key: Array, batch: Batch, recipe: Recipe, phase: Phase
     network = _network(state, _key(key, Stream.WEAK_DROPOUT, state), len(weak), recipe)
     logits = network.probe(to_float(weak), train=True).logits
     guesses, guesser = pseudolabels(phase.guesser, state.guesser, logits, AXIS)
-    counts = _count(guesses, batch.labels[unlabelled])
+    counts = count_guesses(guesses.argmax(-1), guesses.any(-1), batch.labels[unlabelled])
 
     if phase.clean:
         rows, labels = unlabelled, guesses
@@ -197,17 +203,6 @@ def _lesson(state: State, key: Array, batch: Batch, recipe: Recipe, phase: Phase
         labels = jnp.hstack([labels, guesses.reshape(len(rows), -1)]).reshape(rows.size, -1)
     images, draws = cropped(Stream.STRONG_CROP, rows, labels)
     return Lesson(images, labels, draws, labelled, guesser, counts)
-
-
-def _count(guesses: Array, answers: Array) -> Array:
-    accepted = guesses.any(-1)
-    kinds = (
-        True,
-        accepted,
-        accepted & (answers != NO_LABEL),
-        accepted & (guesses.argmax(-1) == answers),
-    )
-    return jnp.stack(jnp.broadcast_arrays(*kinds)).sum(1, dtype=jnp.int32)
 
 
 def _network(state: State, key: Array, size: int, recipe: Recipe) -> StepNetwork:

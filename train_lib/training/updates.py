@@ -17,10 +17,11 @@ from randms.train_lib.inference.classifier import Classifier
 
 Path = tuple[str, ...]  # Of one of the network's parameters.
 
-# From the peak rate and the number of steps, a fall to 0.
-FALLS = {
+# From the peak rate and the number of steps, a smooth fall.
+FALLS: dict[str, Callable[[float, int], optax.Schedule]] = {
     "cosine": optax.cosine_decay_schedule,
     "linear": lambda peak, steps: optax.linear_schedule(peak, 0, steps),
+    "fixmatch": lambda peak, steps: lambda step: peak * jnp.cos(7 / 16 * jnp.pi * step / steps),
 }
 # The rate is multiplied by a factor after each so many tenths of the run.
 STAIRCASES = {"randmsaugment": (0.3, 1), "wemix": (0.1, 3)}

@@ -1,5 +1,6 @@
 import jax
 import numpy as np
+import pytest
 
 import randms
 from tests.pillow_ops import pillow
@@ -36,3 +37,16 @@ def test_contrast_is_pillows_over_the_whole_range():
     np.testing.assert_allclose(
         [draws["factor"].min(), draws["factor"].max()], [0.1, 1.9], atol=0.05
     )
+
+
+def test_quarter_turns_are_numpy_s_and_need_a_square():
+    images, turn = (
+        np.random.default_rng(0).integers(256, size=(32, 5, 5, 3), dtype=np.uint8),
+        randms.quarter_turn(),
+    )
+    turns = np.asarray(turn.draw_batch(jax.random.key(0), images.shape).params["turns"])
+    expected = [np.rot90(image, count) / 255 for image, count in zip(images, turns, strict=True)]
+    np.testing.assert_allclose(turn(jax.random.key(0), images), expected, atol=1e-6)
+    assert set(turns) == {0, 1, 2, 3}
+    with pytest.raises(ValueError, match="square"):
+        turn(jax.random.key(0), images[:, :4])

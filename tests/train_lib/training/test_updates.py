@@ -51,6 +51,11 @@ def test_randmsaugments_staircase():
     np.testing.assert_allclose(found, 0.03 * 0.3 ** (10 * np.arange(55) // 55), rtol=1e-5)
 
 
+def test_fixmatchs_cosine_ends_at_a_fifth_of_its_peak():
+    found = rates(train(steps=64, schedule="fixmatch", learning_rate=0.03))
+    np.testing.assert_allclose(found, 0.03 * np.cos(7 * np.pi * np.arange(64) / 1024), rtol=1e-5)
+
+
 def test_wemixs_staircase():
     found = rates(train(steps=200, schedule="wemix", learning_rate=0.1))
     np.testing.assert_allclose(found, np.repeat([0.1, 0.01, 1e-3, 1e-4], [60, 60, 60, 20]), 1e-5)

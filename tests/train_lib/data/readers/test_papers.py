@@ -44,7 +44,7 @@ def pack(name, images, labels, folder):
         files = {"train.bin": records(train, 19), "test.bin": records(test, 19)}
         files |= {"fine_label_names.txt": names, "coarse_label_names.txt": b"coarse"}
     else:
-        files = {"unlabeled_X.bin": bytes(27648), "class_names.txt": names}
+        files = {"unlabeled_X.bin": (255 - images[0]).tobytes("F"), "class_names.txt": names}
         for split, rows in {"train": train, "test": test}.items():
             files[f"{split}_X.bin"] = b"".join(x.tobytes("F") for x in images[rows])
             files[f"{split}_y.bin"] = bytes((labels[rows] + 1).tolist())
@@ -106,6 +106,9 @@ def test_a_download_gives_back_every_pixel_and_label(name, examples, served, pub
 
     renamed = archive.rename(archive.with_name("mine (1).tgz"))
     assert fingerprint(load(name)) == fingerprint(load(str(renamed))) == fingerprint(data)
+    if name == "stl10":
+        pool = load(name, unlabelled=name).unlabelled
+        np.testing.assert_array_equal(pool.images(), 255 - images[:1])
 
 
 def test_tiny_imagenet_as_a_download_and_as_a_folder(shared_data, served, publish, tmp_path):
