@@ -8,6 +8,4 @@ from randms.configs.shipped import shipped
 
 @shipped
 def get_config() -> ConfigDict:
-    config = own_data.get_config()
-    config.train.steps = 1500  # `compare` takes fewer on large images, to stay within its budget.
-    return config
+    return own_data.get_config()  # `compare` takes fewer steps on large images, to stay in budget.

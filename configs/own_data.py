@@ -1,14 +1,15 @@
-"""What a `data.source` gets without a `--config`: a small `wavelet_cnn`, with Muon."""
+"""What a `data.source` gets without a `--config`: a narrower `fast:minute`, at up to 64 px."""
 
 from ml_collections import ConfigDict
 
-from randms.configs import default, fast
+from randms.configs import fast
 from randms.configs.shipped import shipped
 
 
 @shipped
 def get_config() -> ConfigDict:
-    config = default.get_config()
-    config.model.update(name="wavelet_cnn", width=32)
-    config.train.update(steps=2000, **fast.MUON)
+    config = fast.get_config("minute")
+    config.data.image_size = None
+    config.model.width = 48
+    config.train.steps = 1500
     return config

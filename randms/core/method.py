@@ -69,12 +69,14 @@ class Method:
       update: `(variables, network's params, fraction of the run done) -> state`, called after
         the optimiser's step.
       describe: Puts one row of `Prediction.draws` into words.
+      typical: `(variables) -> variables` for a preview, if it does little with those of `init`.
     """
 
     predict: Callable[[Array, Network, Variables, Array, Array], Prediction]
     init: Callable[[Array, Network, Array, Array], Variables] = lambda *_: Variables()
     update: Callable[[Variables, Any, Array], Any] = lambda variables, *_: variables.state
     describe: Callable[[Draw], str] = describe_fields
+    typical: Callable[[Variables], Variables] = lambda variables: variables
 
 
 def as_method(augment: Augmentation) -> Method:

@@ -74,4 +74,7 @@ def paced(augment: Augmentation) -> Method:
     def describe(draw: Draw) -> str:
         return as_method(augment).describe(draw["augment"]) if draw["used"] else ""
 
-    return Method(predict, init, describe=describe)
+    def typical(variables: Variables) -> Variables:
+        return Variables(state=jnp.array([MOST, 1], jnp.float32))
+
+    return Method(predict, init, describe=describe, typical=typical)

@@ -86,21 +86,22 @@ def load(
     check_classes(given, source)
     if group:
         given = grouped(given, str(group), strict=True)
-    channels, pool = given.target.shape[-1], None
-    if unlabelled not in (None, pools.SPARE):
-        pool = sources.read_unlabelled(str(unlabelled), given.target)
-        pool = grouped(pool, str(group), strict=False) if group else pool
-    return _divide(
+    channels = given.target.shape[-1]
+    dataset = _divide(
         given,
         per_class,
         subset_seed,
         score_on,
         validation_per_class,
         folds,
-        pool or unlabelled,
+        unlabelled == pools.SPARE,
         None if mean is None else _per_channel("mean", mean, channels, lowest=0.0),
         None if std is None else _per_channel("std", std, channels, lowest=1e-6),
     )
+    if unlabelled in (None, pools.SPARE):
+        return pools.add(dataset, given, None) if unlabelled else dataset
+    pool = sources.read_unlabelled(str(unlabelled), given.target)
+    return pools.add(dataset, given, grouped(pool, str(group), strict=False) if group else pool)
 
 
 @functools.lru_cache(maxsize=32)
@@ -111,7 +112,7 @@ def _divide(
     score_on: str,
     validation_per_class: int | None,
     folds: int | str | None,
-    pool: Source | str | None,
+    shares_spare: bool,
     mean: tuple[float, ...] | None,
     std: tuple[float, ...] | None,
 ) -> Dataset:
@@ -122,7 +123,6 @@ def _divide(
         test = validation  # The hold-out takes its place, which frees it for the final score.
     if score_on == "validation":
         test = None
-    shares_spare = pool == pools.SPARE
     if folds == "auto":
         left_over = len(train) - per_class * len(names) if per_class else 0
         free = left_over * HELD_OUT_SHARE if shares_spare else left_over
@@ -144,20 +144,8 @@ def _divide(
     unseen = {name: ~np.isin(split.groups, train.groups) for name, split in scored.items() if split}
     preprocessing = Preprocessing(shape, mean, std, fit, value_range)
     dataset = Dataset(train, validation, test, names, preprocessing, unseen, int(folds or 0))
-    if pool:
-        dataset = dataclasses.replace(dataset, unlabelled=_unlabelled(pool, given, dataset))
     _report(dataset)
     return dataset
-
-
-def _unlabelled(pool: Source | str, given: Source, dataset: Dataset) -> Split:
-    """A test split that this run leaves aside is kept out too, since it may be scored later."""
-    scored = [split for name, split in given.splits.items() if name != "train"]
-    scored += [*filter(None, [dataset.validation]), *[dataset.train] * bool(dataset.folds)]
-    if isinstance(pool, Source):
-        return pools.cleared(pools.whole(pool), dataset.train, scored, same_source=False)
-    rest = pools.spare(given.splits["train"], list(dataset.splits.values()))
-    return pools.cleared(rest, dataset.train, scored, same_source=True)
 
 
 def load_for_scoring(
@@ -235,8 +223,6 @@ def _report(dataset: Dataset) -> None:
         else:
             detail = f"from {counts[fewest]} ({names[fewest]}) to {counts[most]} ({names[most]})"
         logger.info("%s: %d images (%s).", name.capitalize(), len(split), detail)
-    if dataset.unlabelled:
-        logger.info("Unlabelled: %d images.", len(dataset.unlabelled))
 
     for name, unseen in dataset.unseen.items():
         if not unseen.all():

@@ -1,12 +1,12 @@
 """`data.unlabelled`: a pool of images without labels, none of which is ever scored."""
 
 import dataclasses
+import functools
 import logging
-from collections.abc import Sequence
 
 import numpy as np
 
-from randms.train_lib.data.dataset import NO_LABEL, Source, Split
+from randms.train_lib.data.dataset import NO_LABEL, Dataset, Source, Split
 from randms.train_lib.data.identity import identify, recognise
 from randms.train_lib.errors import UsageError
 
@@ -19,14 +19,26 @@ def without_labels(split: Split) -> Split:
     return dataclasses.replace(split, labels=np.full(len(split), NO_LABEL, np.int32))
 
 
-def whole(source: Source) -> Split:
-    """All its splits' images."""
-    return without_labels(Split.joined(list(source.splits.values())))
+@functools.lru_cache(maxsize=32)
+def add(dataset: Dataset, source: Source, pool: Source | None) -> Dataset:
+    """`dataset`, a part of `source`, with the images of `pool`, or else with the spare ones.
+
+    A test split that the dataset leaves aside is kept out too, since it may be scored later.
+    """
+    scored = [split for name, split in source.splits.items() if name != "train"]
+    scored += [*filter(None, [dataset.validation]), *[dataset.train] * bool(dataset.folds)]
+    if pool:
+        images = without_labels(Split.joined(list(pool.splits.values())))
+    else:
+        images = _spare(source.splits["train"], dataset.labelled())
+    images = _cleared(images, dataset.train, Split.joined(scored), same_source=not pool)
+    logger.info("Unlabelled: %d images.", len(images))
+    return dataclasses.replace(dataset, unlabelled=images)
 
 
-def spare(everything: Split, used: Sequence[Split]) -> Split:
-    """The rest of a training split. Their labels stay, only to tell how good the guesses are."""
-    rest = everything.take(~np.isin(everything.rows, Split.joined(used).rows))
+def _spare(everything: Split, used: Split) -> Split:
+    """Their labels stay, only to tell how good the guesses are."""
+    rest = everything.take(~np.isin(everything.rows, used.rows))
     if not len(rest):
         raise UsageError(
             "data.unlabelled=spare takes the training images that data.per_class leaves out, and "
@@ -35,12 +47,11 @@ def spare(everything: Split, used: Sequence[Split]) -> Split:
     return rest
 
 
-def cleared(pool: Split, train: Split, scored: Sequence[Split], *, same_source: bool) -> Split:
+def _cleared(pool: Split, train: Split, scored: Split, *, same_source: bool) -> Split:
     """Less the scored images with their copies and groups, and the training images themselves."""
-    others = Split.joined(scored)
-    is_scored = recognise(without_labels(pool), identify(others))
+    is_scored = recognise(without_labels(pool), identify(scored))
     if same_source:
-        is_scored |= np.isin(pool.groups, others.groups)
+        is_scored |= np.isin(pool.groups, scored.groups)
     is_labelled = np.isin(pool.digests, train.digests) & ~is_scored
     if is_scored.any():
         logger.warning(

@@ -1,12 +1,15 @@
 """A finished run's model, from pictures to class names."""
 
+import collections
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from randms.train_lib.data import Picture, prepare_batches
+from randms.train_lib.errors import UsageError
 from randms.train_lib.inference.familiar import known_to
 from randms.train_lib.inference.trained import BATCH_SIZE, load_trained
 from randms.train_lib.runs.folder import Run
@@ -47,16 +50,17 @@ class Predictor:
         """
         if isinstance(pictures, str):
             raise TypeError("each() takes several pictures. For one, call the predictor itself.")
-        for given, images in prepare_batches(pictures, self.preprocessing, BATCH_SIZE):
-            if self._known:
-                logits, _, texture = self._trained.describe(images)
-                answers = self._known.is_familiar(texture).tolist()
-            else:
-                logits, answers = self.logits(images), [None] * len(images)
-            for picture, p, familiar in zip(given, softmax(logits), answers, strict=True):
-                prediction = Prediction(picture, self.class_names[p.argmax()], float(p.max()), p)
-                prediction.familiar = familiar
-                yield prediction
+        answered: collections.deque[Future[list[Prediction]]] = collections.deque()
+        with ThreadPoolExecutor(1) as network:  # It works while the next batch is decoded.
+            try:
+                for batch in prepare_batches(pictures, self.preprocessing, BATCH_SIZE):
+                    answered.append(network.submit(self._answer, *batch))
+                    if len(answered) > 1:
+                        yield from answered.popleft().result()
+            except UsageError:
+                yield from (prediction for batch in answered for prediction in batch.result())
+                raise
+            yield from (prediction for batch in answered for prediction in batch.result())
 
     def logits(self, images: np.ndarray) -> np.ndarray:
         """For a uint8 batch that already has the shape of `preprocessing`."""
@@ -66,3 +70,15 @@ class Predictor:
                 f"got {images.dtype} {images.shape}."
             )
         return self._trained.logits(images)
+
+    def _answer(self, given: list[Picture], images: np.ndarray) -> list[Prediction]:
+        if self._known:
+            logits, _, texture = self._trained.describe(images)
+            familiar = self._known.is_familiar(texture).tolist()
+        else:
+            logits, familiar = self.logits(images), [None] * len(images)
+        predictions = []
+        for picture, p, answer in zip(given, softmax(logits), familiar, strict=True):
+            predictions.append(Prediction(picture, self.class_names[p.argmax()], float(p.max()), p))
+            predictions[-1].familiar = answer
+        return predictions

@@ -15,6 +15,7 @@ from randms.train_lib.scores import Scored, softmax
 from randms.train_lib.training import folds
 from randms.train_lib.training.flops import training_flops_per_image
 from randms.train_lib.training.probing import Start
+from randms.train_lib.training.starting import from_origin
 from randms.train_lib.training.trainer import trainer_for
 
 PROBE_FOLDS, TRAINED_FOLDS = 10, 3
@@ -91,10 +92,12 @@ def _out_of_fold(
     run: Run, dataset: data.Dataset, split: data.Split
 ) -> tuple[np.ndarray, np.ndarray]:
     """Logits that owe nothing to an image's own label, and features to compare images by."""
-    settings = run.settings
+    settings, is_fitted = run.settings, bool(run.manifest.brought)
+    if is_fitted and (not run.earlier() or data.recognise(split, run.earlier()).any()):
+        settings, is_fitted = from_origin(settings), False  # Its start may know these labels.
     trainer = trainer_for(settings, dataset.preprocessing, dataset.class_names)
     start, classifier = Start(trainer, split, views=0), trainer.recipe.classifier
-    if hasattr(classifier.module, "pretrained") and not run.manifest.brought:
+    if hasattr(classifier.module, "pretrained") and not is_fitted:
         features = start.describe(split).features
         return probe_logits(features, split, len(dataset.class_names)), features
 
@@ -105,7 +108,9 @@ def _out_of_fold(
         "train.steps": int(min(settings.train.steps, max(affordable, 200))),
     }
     dealt = folds.deal(split, min(TRAINED_FOLDS, len(np.unique(split.groups))), 0)
-    each = folds.Folds(settings.replace(shorter), dataset, split, dealt, start.weights)
+    each = folds.Folds(
+        settings.replace(shorter), run.dataset(unlabelled=True), split, dealt, start.weights
+    )
     logits = [each.train(fold).logits for fold in range(dealt.max() + 1)]
     texture = load_trained(run.folder).describe(split).texture
     texture -= texture.mean(0)

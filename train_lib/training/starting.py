@@ -9,7 +9,7 @@ import jax
 from flax.traverse_util import flatten_dict, unflatten_dict
 
 from randms.train_lib import data
-from randms.train_lib.config import Settings, factories
+from randms.train_lib.config import Settings, factories, resolve
 from randms.train_lib.errors import UsageError
 from randms.train_lib.inference import exporting
 from randms.train_lib.inference.classifier import Classifier, Weights, build_classifier
@@ -61,6 +61,19 @@ def earlier_images(settings: Settings, run: Run) -> Identity:
             "score will be too high. Give its run's folder, and they are left out of it."
         )
     return {}
+
+
+def from_origin(settings: Settings) -> Settings:
+    """Starting where the first of the earlier runs did, or else where the network usually does."""
+    weights, passed = settings.model.options.get("weights"), set()
+    while (start := earlier(weights)) and start.folder not in passed:
+        passed.add(start.folder)
+        weights = start.model.get("weights")
+    fields = settings.model_dump()
+    del fields["model"]["weights"]
+    is_origin = passed and weights and not start
+    fields["model"] |= {"weights": weights} if is_origin else {}
+    return resolve(fields)
 
 
 def starting_weights(settings: Settings, classifier: Classifier, names: Sequence[str]) -> Weights:

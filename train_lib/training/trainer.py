@@ -58,7 +58,8 @@ class Trainer:
         """
 
         def inspect(key: Array, pretrained: Weights, step: Array, batch: Batch) -> Seen:
-            state = init_state(key, pretrained, recipe=self.recipe)._replace(step=step)
+            state = init_state(key, pretrained, recipe=self.recipe)
+            state = state._replace(step=step, method=self.recipe.method.typical(state.method))
             return inspect_step(state, key, batch, recipe=self.recipe, phase=phase)
 
         phase, arguments = self.phase(step), (key, self.pretrained(), np.int32(step), batch)

@@ -8,7 +8,7 @@ from PIL import Image, ImageOps
 from randms.train_lib import data
 from randms.train_lib.commands.cli import main
 from randms.train_lib.errors import UsageError
-from randms.train_lib.labelling import suggest
+from randms.train_lib.labelling import review, suggest
 from randms.train_lib.labelling.reviewing import probe_logits
 from randms.train_lib.labelling.suggesting import cover
 from randms.train_lib.training.run import train_and_evaluate
@@ -57,6 +57,19 @@ def test_review_puts_the_doubtful_first_and_shows_them(project, capsys):
     assert (
         "test/red/misfiled.png" in (project / "run/report.html").read_text().partition("doubts")[2]
     )
+
+
+def test_weights_that_learnt_a_label_do_not_judge_it(project, tmp_path):
+    """The first run's folds would be retrained from scratch, and so must the second's."""
+    network = {"model__name": "small_cnn", "model__weights": str(project / "run")}
+    config = tiny.config(project / "photos", augment__name="none", train__steps=60, **network)
+    config["model"]["width"] = 4
+    config["data"]["image_size"] = 8
+    train_and_evaluate(config, tmp_path)
+    first, second = (
+        {f.path: f.probability for f in review(run)} for run in (project / "run", tmp_path)
+    )
+    assert second == pytest.approx(first, abs=1e-4)
 
 
 def test_a_probe_out_of_fold_cannot_remember_a_wrong_label():
