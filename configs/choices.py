@@ -58,6 +58,7 @@ PRETRAINED_VIT = Family(
         "augment.flip": False,  # To it a photo and its mirror image are alike; letters differ.
         "augment.turn": None,
         "data.folds": "auto",
+        "train.learning_rate": None,
     },
 )
 
@@ -73,3 +74,16 @@ FAMILIES = {  # Any other network is `SCRATCH`.
 def epochs_for(images: int) -> float:
     """What `train.epochs="auto"` comes to: 32 passes over 50 images, and fewer over more."""
     return max(32 * (50 / images) ** 0.6, 1)
+
+
+def rate_factor(variety: float) -> float:
+    """For a pretrained network, by the variety of its features: from 0.2 on hands to 0.8 on CIFAR.
+
+    Where they already tell the images apart, a high rate only spoils them.
+    """
+    return min((0.3 / max(variety, 1e-6)) ** 1.3, 1.5)
+
+
+def length_factor(variety: float) -> float:
+    """Likewise."""
+    return min(max(0.45 / max(variety, 1e-6), 1), 2)

@@ -19,8 +19,9 @@ def get_config(network: str = "vit") -> ConfigDict:
     config.model.name = f"pretrained_{network}"
     family = choices.FAMILIES[config.model.name]
     config.data.update(channels=None, mean=None, std=None)
-    for path, value in (family.brings | (family.finetune or {})).items():
+    rate, decay = family.rates[family.brings["train.optimizer"]]
+    rates = {"train.learning_rate": rate, "train.weight_decay": decay}
+    for path, value in (family.brings | rates | (family.finetune or {})).items():
         section, _, field = path.partition(".")
         config[section][field] = value
-    config.train.learning_rate, config.train.weight_decay = family.rates[config.train.optimizer]
     return config

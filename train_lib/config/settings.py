@@ -75,7 +75,7 @@ class Train(Section):
     sampling: Literal["epochs", "replacement"]
     balance: bool | None
     optimizer: str
-    learning_rate: PositiveFloat
+    learning_rate: PositiveFloat | None
     schedule: Literal["cosine", "linear", "fixmatch", "randmsaugment", "wemix"]
     warmup: BelowOne
     momentum: BelowOne

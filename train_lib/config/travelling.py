@@ -33,7 +33,7 @@ def travelling(defaults: Flat, shipped: Flat, now: Flat, stated: Collection[str]
 
     optimizer, meant_for = str(current("train.optimizer")), _members(shipped)
     if family is not before or optimizer != shipped["train.optimizer"]:
-        rate, decay = family.rates.get(optimizer, choices.OWN_OPTIMIZER)
+        rate, decay = rates_for(now, optimizer)
         schedule, meant_for = choices.SCHEDULES.get(optimizer, "cosine"), 1
         values["train.learning_rate"], values["train.weight_decay"] = rate, decay
         values["train.schedule"] = schedule
@@ -51,6 +51,11 @@ def travelling(defaults: Flat, shipped: Flat, now: Flat, stated: Collection[str]
         elif isinstance(steps, int | float) and steps > shipped["train.steps"]:
             values["objective.drop"] = drop_for(steps)
     return {path: value for path, value in values.items() if path not in stated}
+
+
+def rates_for(fields: Flat, optimizer: str) -> tuple[float, float]:
+    """The usual learning rate and weight decay."""
+    return _family(fields).rates.get(optimizer, choices.OWN_OPTIMIZER)
 
 
 def drop_for(steps: float) -> float:

@@ -12,13 +12,13 @@ from randms.train_lib import data, scores
 from randms.train_lib.config import Changes, Config, Settings, factories, override, resolve
 from randms.train_lib.config.overrides import flatten, stated_paths
 from randms.train_lib.config.settings import UNJUDGED, with_intervals
-from randms.train_lib.config.travelling import drop_for
+from randms.train_lib.config.travelling import drop_for, rates_for
 from randms.train_lib.errors import UsageError
 from randms.train_lib.runs import matching
 from randms.train_lib.runs.folder import Run
 from randms.train_lib.runs.manifest import Manifest
 from randms.train_lib.training import starting
-from randms.train_lib.training.orientation import has_no_upright
+from randms.train_lib.training.judging import Judge
 from randms.train_lib.training.probing import Start
 from randms.train_lib.training.trainer import trainer_for
 
@@ -48,9 +48,9 @@ def settle(asked: Settings, run: Run | None = None) -> tuple[Manifest, data.Data
     settings = matching.with_decisions(asked, run.manifest) if run and run.is_bound else asked
     settings = settings.replace(_from_weights(settings))
     dataset = data.load(**settings.data)
+    has_length = bool(run and run.is_bound and "train.steps" in run.manifest.decided)
+    settings = settings.replace(_from_features(settings, dataset, has_length))
     settings = with_intervals(settings.replace(_from_data(settings, dataset)))
-    if settings.augment.turn is None:
-        settings = settings.replace({"augment.turn": _may_turn(settings, dataset)})
     before, after = asked.fields(), settings.fields()
     decided = [path for path in settings.deciding() if before[path] != after[path]]
     decided += ["train.steps"] * bool(settings.train.epochs)
@@ -68,6 +68,11 @@ def announce(manifest: Manifest) -> None:
         logger.info("Leaving out %s, which would change labels. augment.exclude= keeps all.", ops)
     if "augment.turn" in decided and augment.turn:
         logger.info("The images seem to have no upright, so they are turned too (augment.turn).")
+    if "train.learning_rate" in decided:
+        train = manifest.settings.train
+        logger.info(
+            "For these images: %d steps, at a rate of %g.", train.steps, train.learning_rate
+        )
     if "train.balance" in decided and manifest.settings.train.balance:
         logger.info("The classes are unequal, so each is drawn equally often (train.balance).")
 
@@ -96,13 +101,12 @@ def _from_weights(settings: Settings) -> dict[str, Any]:
 
 
 def _from_data(settings: Settings, dataset: data.Dataset) -> dict[str, Any]:
-    fields, train, counts = settings.fields(), settings.train, np.bincount(dataset.train.labels)
-    steps = _steps(train.epochs, len(dataset.train), train.batch_size) if train.epochs else None
+    fields, counts = settings.fields(), np.bincount(dataset.train.labels)
     values = {
         **UNJUDGED,
         "data.fit": dataset.preprocessing.fit,
         "train.balance": scores.are_unequal(counts),
-        "objective.drop": drop_for(steps or train.steps),
+        "objective.drop": drop_for(settings.train.steps),
     }
     is_judged = settings.augment.name != "none" and not data.is_named(settings.data["source"])
     if is_judged and any(fields[path] is None for path in UNJUDGED):
@@ -112,21 +116,40 @@ def _from_data(settings: Settings, dataset: data.Dataset) -> dict[str, Any]:
         ]
         values["augment.flip"] = "flip" not in harmful
         values["augment.exclude"] = [op for op in harmful if op not in ("flip", *named)]
-    values = {path: v for path, v in values.items() if fields.get(path, "") is None}
-    return values | ({"train.steps": steps} if steps else {})
+    return {path: v for path, v in values.items() if fields.get(path, "") is None}
 
 
-def _may_turn(settings: Settings, dataset: data.Dataset) -> bool:
-    if not settings.train.probe or settings.augment.name == "none":
-        return False
-    trainer = trainer_for(settings, dataset.preprocessing, dataset.class_names)
-    (start := Start(trainer, dataset.train, settings.train.probe)).check()
-    return has_no_upright(dataset.train, lambda images: start.describe(images).features)
+def _from_features(settings: Settings, dataset: data.Dataset, has_length: bool) -> dict[str, Any]:
+    """The rate, the length and the turns. With no probe there are no features to go by."""
+    train, values, count = settings.train, {}, len(dataset.train)
+    rate, _ = rates_for(settings.fields(), train.optimizer)
+    judge = _judge(settings, dataset) if train.probe else None
+    if train.learning_rate is None:
+        rate *= choices.rate_factor(judge.variety()) if judge else 1
+        values["train.learning_rate"] = float(f"{rate:.2g}")
+    if train.epochs and not has_length:
+        passes = choices.epochs_for(count) if isinstance(train.epochs, str) else train.epochs
+        if judge and train.epochs == "auto":
+            passes *= round(choices.length_factor(judge.variety()), 1)
+        values["train.steps"] = math.ceil(passes * count / train.batch_size)
+    if settings.augment.turn is None:
+        is_judged = settings.augment.name != "none"
+        values["augment.turn"] = bool(judge and is_judged and judge.has_no_upright())
+    return values
 
 
-def _steps(epochs: float | str, images: int, batch_size: int) -> int:
-    passes = choices.epochs_for(images) if isinstance(epochs, str) else epochs
-    return math.ceil(passes * images / batch_size)
+def _judge(settings: Settings, dataset: data.Dataset) -> Judge:
+    @functools.cache
+    def start() -> Start:
+        # Only the network is wanted, so whatever is still open may be anything.
+        fields = settings.fields()
+        paths = ("train.learning_rate", "objective.drop")
+        complete = settings.replace({path: 1.0 for path in paths if fields.get(path, "") is None})
+        trainer = trainer_for(complete, dataset.preprocessing, dataset.class_names)
+        (found := Start(trainer, dataset.train, settings.train.probe)).check()
+        return found
+
+    return Judge(dataset.train, lambda images: start().describe(images).features)
 
 
 @functools.lru_cache(maxsize=32)

@@ -29,16 +29,18 @@ STAIRCASES = {"randmsaugment": (0.3, 1), "wemix": (0.1, 3)}
 
 def schedule(train: Train) -> optax.Schedule:
     """The rate at each step, counted from 0. The warm-up takes the place of the first steps."""
+    peak = train.learning_rate
+    assert peak, "Settling gives it one."
     warmup = min(round(train.warmup * train.steps), train.steps - 1)
     if train.schedule in FALLS:
-        fall = FALLS[train.schedule](train.learning_rate, train.steps - warmup)
-        decay = optax.join_schedules([lambda step: train.learning_rate, fall], [warmup])
+        fall = FALLS[train.schedule](peak, train.steps - warmup)
+        decay = optax.join_schedules([lambda step: peak, fall], [warmup])
     else:
         factor, tenths = STAIRCASES[train.schedule]
         drops = jnp.array([-(-train.steps * i // 10) for i in range(tenths, 10, tenths)])
 
         def decay(step: Any) -> Array:
-            return train.learning_rate * factor ** jnp.sum(step >= drops)
+            return peak * factor ** jnp.sum(step >= drops)
 
     return lambda step: decay(step) * jnp.minimum((step + 1) / (warmup + 1), 1)
 
