@@ -58,7 +58,9 @@ def _study(arguments: argparse.Namespace) -> Study:
         config, get_sweep, _ = files.read(config_name(arguments))
 
     def the_papers_methods() -> list[dict[str, str]]:
-        names = (*ANALYSED, resolve(config).augment.name)
-        return [{"augment.name": name, "data.score_on": "validation"} for name in names]
+        names = (*ANALYSED, *[resolve(config).augment.name] * bool(run or arguments.config))
+        shared = {"data.score_on": "validation"}
+        shared |= {} if run or arguments.config else {"objective.name": "plain"}
+        return [{"augment.name": name, **shared} for name in names]
 
     return Study(Sweep(config, get_sweep or the_papers_methods, grid).points(folder)[0], folder)

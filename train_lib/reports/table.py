@@ -13,8 +13,8 @@ from randms.train_lib.reports import labels
 from randms.train_lib.reports.published import published
 from randms.train_lib.runs.folder import Run, credits
 
-# With the plain objective, every other method is a baseline.
-PROPOSED = ("randmsaugment", "randmsaugment_minus", "ft_ip", "ft_rp", "ip_rp")
+# With the plain objective, or with the one that all runs share, every other method is a baseline.
+PROPOSED = ("randblend", "randmsaugment", "randmsaugment_minus", "ft_ip", "ft_rp", "ip_rp")
 
 SNAPSHOTS = 20
 
@@ -40,6 +40,7 @@ class Cell:
     row: str
     column: str
     runs: list[Run]
+    usual: str = "plain"  # The baselines' objective.
 
     @property
     def complete(self) -> list[Run]:
@@ -75,7 +76,7 @@ class Cell:
     @property
     def is_baseline(self) -> bool:
         settings = self.runs[0].settings
-        plain = settings.objective.name == "plain" and not settings.objective.clean_first
+        plain = settings.objective.name == self.usual and not settings.objective.clean_first
         return plain and settings.augment.name not in PROPOSED
 
     def mean(self, field: str) -> float | None:
@@ -96,9 +97,11 @@ class Table:
     def __init__(self, runs: Sequence[Run], baseline: str | None = None) -> None:
         rows, columns = labels.row_labels(runs), labels.column_labels(runs)
         self.cells: dict[tuple[str, str], Cell] = {}
+        objectives = {run.settings.objective.name for run in runs}
+        usual = objectives.pop() if len(objectives) == 1 else "plain"
         for run in runs:
             place = rows[run], columns[run]
-            cell = self.cells.setdefault(place, Cell(*place, []))
+            cell = self.cells.setdefault(place, Cell(*place, [], usual))
             if labels.seeds(run) not in map(labels.seeds, cell.runs):  # A copy is no new evidence.
                 cell.runs.append(run)
         self.rows = [*dict.fromkeys(rows.values())]
