@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 
 class Family(NamedTuple):
     """Networks that train alike."""
@@ -81,9 +83,9 @@ def rate_factor(variety: float) -> float:
 
     Where they already tell the images apart, a high rate only spoils them.
     """
-    return min((0.3 / max(variety, 1e-6)) ** 1.3, 1.5)
+    return float(np.interp(variety, (0.2, 0.45, 0.8), (1.5, 0.85, 0.3)))
 
 
 def length_factor(variety: float) -> float:
     """Likewise."""
-    return min(max(0.45 / max(variety, 1e-6), 1), 2)
+    return float(np.interp(variety, (0.2, 0.45), (2, 1)))

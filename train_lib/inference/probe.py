@@ -7,7 +7,7 @@ import numpy as np
 from randms.train_lib.scores import softmax
 
 PENALTY = 0.003  # On the squared weights, against one image's loss, for features of unit length.
-RIDGE = 0.5  # The same, for squared errors.
+RIDGE = 0.3  # The same, for squared errors.
 
 
 class Probe(NamedTuple):

@@ -12,10 +12,10 @@ from randms.train_lib.inference.classifier import Description
 from randms.train_lib.inference.probe import Probe, fit_ridge
 from randms.train_lib.scores import softmax
 
-NEIGHBOURS = 10
-REACH, SPREADS = 0.95, 100  # What is left of a label after a link, and the most links.
+NEIGHBOURS = 7
+REACH, SPREADS = 0.9, 60  # What is left of a label after a link, and the most links.
 STRANGER = 0.2  # An image that labels reach with this share of the usual strength is left out.
-HEAD_S_SAY, ROUNDS = 0.3, 2  # Beside the graph's. Each round's head has it in the next.
+HEADS_SAY, ROUNDS = 0.7, 2  # Beside the graph's. Each round's head has it in the next.
 _ROWS_AT_ONCE = 1024
 
 
@@ -36,7 +36,7 @@ def propagate(features: np.ndarray, labels: np.ndarray, unlabelled: Description)
     accepted = strength > STRANGER * np.quantile(strength, 0.75)
     by_graph = np.log(reached / strength[:, None] + 1e-3)
     for _ in range(ROUNDS):
-        p = softmax(by_graph + HEAD_S_SAY * logits)
+        p = softmax(by_graph + HEADS_SAY * logits)
         weights = np.concatenate([np.ones(len(labels)), accepted * p.max(1) ** 2])
         head = fit_ridge(everything, np.concatenate([labels, p.argmax(1)]), weights, classes)
         logits = head(unlabelled.features)

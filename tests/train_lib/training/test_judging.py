@@ -33,5 +33,5 @@ def test_images_that_look_alike_are_tuned_harder_and_longer():
 
     assert (variety(0, 200), variety(100, 200)) == pytest.approx((0.5, 0.1))
     assert (choices.rate_factor(0.1), choices.length_factor(0.1)) == (1.5, 2)
-    assert choices.rate_factor(0.8) == pytest.approx(0.28, abs=0.01)
+    assert choices.rate_factor(0.8) == pytest.approx(0.3)
     assert choices.length_factor(0.8) == 1

@@ -18,11 +18,11 @@ def test_spreading_solves_zhou_s_equation(monkeypatch):
     unit = x / np.linalg.norm(x, axis=1, keepdims=True)
     links = np.zeros((40, 40))
     for i, cosines in enumerate(unit @ unit.T):
-        nearest = np.argsort(-cosines)[1:11]
+        nearest = np.argsort(-cosines)[1:8]
         links[i, nearest] = cosines[nearest].clip(1e-3) ** 3
     links += links.T
     scale = np.diag(links.sum(1) ** -0.5)
-    expected = 0.05 * scale @ np.linalg.solve(np.eye(40) - 0.95 * scale @ links @ scale, seeds)
+    expected = 0.1 * scale @ np.linalg.solve(np.eye(40) - 0.9 * scale @ links @ scale, seeds)
     np.testing.assert_allclose(propagation.spread(x, seeds), expected, rtol=0.02)
 
 
