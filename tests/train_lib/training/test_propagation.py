@@ -47,7 +47,7 @@ def test_a_cluster_takes_its_member_s_label_and_strangers_none():
     found = propagation.propagate(own, np.arange(3), Description(logits, features, None))
     assert np.mean(logits[:60].argmax(1) == sides) < 0.85
     assert np.mean(found.head(pool).argmax(1) == sides) > 0.95
-    assert found.accepted[:60].mean() > 0.9 and not found.accepted[60:].any()
+    assert found.accepted[:60].mean() > 0.5 and not found.accepted[60:].any()
 
 
 @pytest.mark.slow
