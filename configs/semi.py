@@ -14,6 +14,8 @@ def get_config() -> ConfigDict:
     config = fast.get_config("minute")
     config.data.unlabelled = "spare"
     del config.objective.drop
-    config.objective.update(name="freematch", ratio=2, start=0.25, augment_labelled=True)
+    config.objective.update(
+        name="freematch", ratio=2, start=0.25, augment_labelled=True, averaged=True
+    )
     config.train.update(batch_size=32, steps=1600)
     return config

@@ -27,6 +27,7 @@ def fixmatch(
     start: float = 0.0,
     drop: float = 1.0,
     augment_labelled: bool = False,
+    averaged: bool = False,
 ) -> Objective:
     """Pseudo-labels for the unlabelled images on which the network is confident.
 
@@ -37,13 +38,16 @@ def fixmatch(
       start: The fraction of the run that comes first, with the method on the labelled images alone.
       drop: Where AugDrop's clean end starts. 1 has none.
       augment_labelled: The labelled images join the strong views, and have no term of their own.
+      averaged: The average of the weights guesses, in place of the live network.
     """
     require(0 <= threshold <= 1, f"threshold must be from 0 to 1; got {threshold}")
 
     def accept(state: None, probabilities: Array, axis_name: str | None) -> tuple[Array, None]:
         return probabilities.max(-1) >= threshold, state
 
-    return _with_guesses(Guesser(ratio, accept), weight, start, drop, augment_labelled)
+    return _with_guesses(
+        Guesser(ratio, accept, averaged=averaged), weight, start, drop, augment_labelled
+    )
 
 
 class Averages(NamedTuple):
@@ -64,6 +68,7 @@ def freematch(
     start: float = 0.0,
     drop: float = 1.0,
     augment_labelled: bool = False,
+    averaged: bool = False,
 ) -> Objective:
     """FixMatch with a threshold for each class, which follows the network's confidence.
 
@@ -71,7 +76,7 @@ def freematch(
       fairness: The weight of a term that keeps the accepted images' classes diverse.
       decay: Of the moving averages. Unset, they span a twentieth of the run, and at most the
         paper's 1,000 steps.
-      ratio, weight, start, drop, augment_labelled: See `fixmatch`.
+      ratio, weight, start, drop, augment_labelled, averaged: See `fixmatch`.
     """
     require(fairness >= 0, f"fairness must not be negative; got {fairness}")
     require(decay is None or 0 <= decay < 1, f"decay must be at least 0 and below 1; got {decay}")
@@ -93,7 +98,7 @@ def freematch(
         expected, found = _per_vote(state.probabilities, state.histogram), _per_vote(total, votes)
         return jnp.where(votes.any(), fairness * expected @ jnp.log(found + 1e-12), 0)
 
-    guesser = Guesser(ratio, accept, init, penalty)
+    guesser = Guesser(ratio, accept, init, penalty, averaged)
     return _with_guesses(guesser, weight, start, drop, augment_labelled)
 
 

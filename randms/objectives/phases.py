@@ -29,12 +29,15 @@ class Guesser(NamedTuple):
       accept: `(state, weak views' probabilities, axis_name) -> (a weight each, next state)`.
       init: `(classes, the run's steps) -> state`.
       penalty: `(state, strong views' probabilities, their weights, axis_name) -> a further loss`.
+      averaged: Whether the average of the weights guesses. If not, the live network does, in
+        training mode.
     """
 
     ratio: int
     accept: Callable[[Any, Array, str | None], tuple[Array, Any]]
     init: Callable[[int, int], Any] = lambda classes, steps: None
     penalty: Callable[[Any, Array, Array, str | None], Array | float] = lambda *_: 0.0
+    averaged: bool = False
 
 
 class Phase(NamedTuple):

@@ -63,8 +63,9 @@ def _outcome(result: dict[str, Any], headline: str) -> str:
         + f" in {groups} groups" * (groups < counted)
         + f", after {result['steps']} steps on {result['num_train']} images, in "
         f"{result['seconds']:.0f} s."
-        + f" {left_out} more do not count, since training had them or their like."
-        * (left_out > 0)
+        + " The model had more images than its folds, and is likely better."
+        * (split == "out-of-fold")
+        + f" {left_out} more do not count, since training had them or their like." * (left_out > 0)
     )
 
 

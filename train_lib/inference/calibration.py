@@ -9,11 +9,12 @@ MOST_IMAGES = 5000
 SPREAD = 0.5  # Of the prior on the temperature's logarithm.
 
 
-def temperature(scored: Scored, usual: float = 1.0) -> float:
+def temperature(scored: Scored, usual: float = 1.0, *, trust: float = 1.0) -> float:
     """What to divide logits by, given answers on images that the model has not seen.
 
     A few images that are all answered rightly would send it to zero. So it is the most probable
-    one under a log-normal prior about `usual`.
+    one under a log-normal prior about `usual`. An answer counts for `trust`, which is less than 1
+    if it is from a model that is only something like the one in question.
     """
     counted = scored.counted
     some = slice(None, None, -(-len(counted.labels) // MOST_IMAGES))
@@ -23,4 +24,4 @@ def temperature(scored: Scored, usual: float = 1.0) -> float:
     below = margins - top[:, None]
     losses = [weights @ (top / t + np.log(np.exp(below / t).sum(1))) for t in TEMPERATURES]
     prior = np.log(TEMPERATURES / usual) ** 2 / (2 * SPREAD**2)
-    return round(float(TEMPERATURES[np.argmin(losses + prior)]), 4)
+    return round(float(TEMPERATURES[np.argmin(trust * np.array(losses) + prior)]), 4)

@@ -14,6 +14,9 @@ logger = logging.getLogger(__name__)
 
 CALIBRATION_BINS = 15
 Z = 1.959963984540054  # For 95%.
+# A fold's model had fewer images and steps than the run's, and errs more: in proportion to their
+# product to this negative power, we allow. On five sets at 5 photos a class it was from 0 to 1.
+LEARNING = 0.75
 
 
 def evaluate(workdir: str | Path, source: str | Path | None = None) -> dict[str, Any]:
@@ -28,6 +31,9 @@ def evaluate(workdir: str | Path, source: str | Path | None = None) -> dict[str,
         scored, scored_on = _score(run, str(source))
     counts = np.bincount(scored.counted.labels), np.array(run.result.get("train_counts", [1]))
     found = measures(scored, run.manifest.class_names)
+    if scored_on == "folds":
+        for interval in (found["accuracy_interval"], found["balanced_accuracy_interval"]):
+            interval[1] = 1 - (1 - interval[1]) * run.result["folds_share"] ** LEARNING
     return {"scored_on": scored_on, "headline": scores.headline(*counts), **found}
 
 

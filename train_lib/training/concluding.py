@@ -31,8 +31,10 @@ def conclude(
         raise loop.Diverged("A prediction", tally.step - 1)
 
     temperature = settings.train.temperature
+    share = round(folds.share(settings, dataset), 4) if dataset.folds else 1.0
     if run.manifest.version >= 3 and (unseen := answers.get("validation", answers.get("folds"))):
-        temperature = calibration.temperature(unseen, temperature)
+        trust = 1.0 if "validation" in answers else share**2
+        temperature = calibration.temperature(unseen, temperature, trust=trust)
     scored = answers[dataset.scored_on]
     scored = scored._replace(logits=scored.logits / temperature)
     others = {name: each.summary() for name, each in answers.items() if name != dataset.scored_on}
@@ -43,6 +45,7 @@ def conclude(
         "headline": headline,
         "scored_on": dataset.scored_on,
         **{f"{name}_{headline}": summary[headline] for name, summary in others.items()},
+        **({"folds_share": share} if dataset.folds else {}),
         "temperature": temperature,
         "num_train": len(dataset.train),
         **({"num_unlabelled": len(dataset.unlabelled)} if dataset.unlabelled else {}),

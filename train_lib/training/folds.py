@@ -79,9 +79,7 @@ def cross_validate(
 ) -> Fold:
     """All of a run's folds as one. Each is kept as it ends, so that a restart passes over it."""
     dealt = deal(dataset.train, dataset.folds, settings.data["subset_seed"])
-    if settings.data["folds"] == "auto":  # Together they cost as much as the run.
-        steps = -(-settings.train.steps // dataset.folds)
-        settings = settings.replace({"train.epochs": None, "train.steps": steps})
+    settings = settings.replace({"train.epochs": None, "train.steps": _steps(settings, dataset)})
     folds, done = Folds(settings, dataset, dataset.train, dealt, start), []
     for number in range(dataset.folds):
         name, unfinished = f"fold{number}", f"fold{number}-checkpoints"
@@ -92,6 +90,16 @@ def cross_validate(
         done.append([found[field] for field in Fold._fields])
     logits, images_seen, seconds = zip(*done, strict=True)
     return Fold(gather(dealt, [*logits]), int(sum(images_seen)), float(sum(seconds)))
+
+
+def share(settings: Settings, dataset: data.Dataset) -> float:
+    """A fold's share of the run's images, times its share of the run's steps."""
+    return (1 - 1 / dataset.folds) * _steps(settings, dataset) / settings.train.steps
+
+
+def _steps(settings: Settings, dataset: data.Dataset) -> int:
+    """Folds that the run chose for itself together cost as much as it does."""
+    return -(-settings.train.steps // (dataset.folds if settings.data["folds"] == "auto" else 1))
 
 
 def gather(folds: np.ndarray, logits: list[np.ndarray]) -> np.ndarray:

@@ -192,8 +192,9 @@ def _lesson(state: State, key: Array, batch: Batch, recipe: Recipe, phase: Phase
 
     unlabelled = rows[:, 1:].ravel()
     weak, _ = cropped(Stream.WEAK_CROP, unlabelled, jnp.zeros((len(unlabelled), 1)))
-    network = _network(state, _key(key, Stream.WEAK_DROPOUT, state), len(weak), recipe)
-    logits = network.probe(to_float(weak), train=True).logits
+    teacher = state._replace(weights=state.averaged) if phase.guesser.averaged else state
+    network = _network(teacher, _key(key, Stream.WEAK_DROPOUT, state), len(weak), recipe)
+    logits = network.probe(to_float(weak), train=not phase.guesser.averaged).logits
     guesses, guesser = pseudolabels(phase.guesser, state.guesser, logits, AXIS)
     counts = count_guesses(guesses.argmax(-1), guesses.any(-1), batch.labels[unlabelled])
 

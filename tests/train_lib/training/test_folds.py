@@ -5,6 +5,7 @@ import pytest
 
 from randms.train_lib import data
 from randms.train_lib.inference import evaluate
+from randms.train_lib.inference.evaluation import wilson
 from randms.train_lib.runs.folder import Run
 from randms.train_lib.training import folds
 from randms.train_lib.training.run import train_and_evaluate
@@ -38,6 +39,8 @@ def test_the_model_has_every_image_and_the_score_comes_from_models_that_lacked_i
     assert result["temperature"] > 1.5  # It was sure, and wrong half the time.
     assert result["flops"] == 5 * 40 * 8 * 6 * 192 * 2
     assert evaluate(run)["accuracy"] == result["accuracy"]
+    low, high = wilson(result["accuracy"], 40)  # Each fold had three quarters of the images.
+    assert evaluate(run)["accuracy_interval"] == pytest.approx([low, 1 - (1 - high) * 0.75**0.75])
 
     for name in ("result.json", "derived/fold2.npz"):
         (run / name).unlink()

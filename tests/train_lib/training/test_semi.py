@@ -86,6 +86,17 @@ def test_fixmatch_s_loss_and_counts_by_hand(source, joined):
     assert report.images_seen == 24 + 16 // 3
 
 
+def test_the_average_of_the_weights_can_guess(source):
+    trainer, _, feed = rig(source, objective__name="fixmatch", objective__averaged=True)
+    state = jax.device_get(trainer.init(KEY))
+    head = {"kernel": np.zeros((192, 3), np.float32), "bias": np.float32([0, 9, 0])}
+    state = state._replace(
+        average=state.average | {"params": state.average["params"] | {"Dense_0": head}}
+    )
+    _, report = program(trainer)(state, KEY, batch := feed.read(0))
+    assert (report.accepted, report.right) == (16, np.sum(batch.labels.reshape(8, 3)[:, 1:] == 1))
+
+
 @pytest.mark.parametrize("joined", [False, True])
 def test_neither_the_devices_nor_the_hidden_labels_change_training(source, joined):
     trainer, _, feed = rig(source, objective__augment_labelled=joined, objective__fairness=0.5)
