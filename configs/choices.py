@@ -49,14 +49,14 @@ PRETRAINED_VIT = Family(
         "train.warmup": 0.1,
         "train.clip": 1.0,
         "train.probe": 4,
-        "train.temperature": 0.7,
+        "train.temperature": 0.6,
         "train.eval_every": 1000,  # Scoring and saving cost as much as many steps.
         "train.checkpoint_every": 200,
     },
     {"sgd": (3e-3, 0.0), "muon": (3e-4, 0.01), "adamw": (1e-4, 0.01)},
     {
         "augment.name": "preset_randaugment",
-        "augment.probability": 0.5,
+        "augment.probability": None,
         "augment.flip": False,  # To it a photo and its mirror image are alike; letters differ.
         "augment.turn": None,
         "data.folds": "auto",
@@ -89,3 +89,8 @@ def rate_factor(variety: float) -> float:
 def length_factor(variety: float) -> float:
     """Likewise."""
     return float(np.interp(variety, (0.2, 0.45), (2, 1)))
+
+
+def ops_probability(lead: float) -> float:
+    """By how far the features set the classes apart. If they do it well, ops only blur that."""
+    return round(float(np.interp(lead, (0.38, 0.48), (0.5, 0.1))), 1)

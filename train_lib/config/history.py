@@ -83,4 +83,4 @@ def _added_fields(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _without(fields: Mapping[str, Any], added: Mapping[str, Any]) -> dict[str, Any]:
-    return {k: v for k, v in fields.items() if k not in added or v not in (None, added[k])}
+    return {k: v for k, v in fields.items() if k not in added or v != added[k]}

@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 CALIBRATION_BINS = 15
 Z = 1.959963984540054  # For 95%.
 # A fold's model had fewer images and steps than the run's, and errs more: in proportion to their
-# product to this negative power, we allow. On five sets at 5 photos a class it was from 0 to 1.
+# product to this negative power, we allow. On five sets at 5 photos a class it was up to 1.
 LEARNING = 0.75
 
 

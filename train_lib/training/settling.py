@@ -120,7 +120,7 @@ def _from_data(settings: Settings, dataset: data.Dataset) -> dict[str, Any]:
 
 
 def _from_features(settings: Settings, dataset: data.Dataset, has_length: bool) -> dict[str, Any]:
-    """The rate, the length and the turns. With no probe there are no features to go by."""
+    """The rate, the length, the ops and the turns. With no probe there are no features to go by."""
     train, values, count = settings.train, {}, len(dataset.train)
     rate, _ = rates_for(settings.fields(), train.optimizer)
     judge = _judge(settings, dataset) if train.probe else None
@@ -132,6 +132,8 @@ def _from_features(settings: Settings, dataset: data.Dataset, has_length: bool) 
         if judge and train.epochs == "auto":
             passes *= round(choices.length_factor(judge.variety()), 1)
         values["train.steps"] = math.ceil(passes * count / train.batch_size)
+    if settings.augment.options.get("probability", "") is None:
+        values["augment.probability"] = choices.ops_probability(judge.lead() if judge else 0)
     if settings.augment.turn is None:
         is_judged = settings.augment.name != "none"
         values["augment.turn"] = bool(judge and is_judged and judge.has_no_upright())
@@ -143,7 +145,7 @@ def _judge(settings: Settings, dataset: data.Dataset) -> Judge:
     def start() -> Start:
         # Only the network is wanted, so whatever is still open may be anything.
         fields = settings.fields()
-        paths = ("train.learning_rate", "objective.drop")
+        paths = ("train.learning_rate", "augment.probability", "objective.drop")
         complete = settings.replace({path: 1.0 for path in paths if fields.get(path, "") is None})
         trainer = trainer_for(complete, dataset.preprocessing, dataset.class_names)
         (found := Start(trainer, dataset.train, settings.train.probe)).check()

@@ -35,3 +35,12 @@ def test_images_that_look_alike_are_tuned_harder_and_longer():
     assert (choices.rate_factor(0.1), choices.length_factor(0.1)) == (1.5, 2)
     assert choices.rate_factor(0.8) == pytest.approx(0.3)
     assert choices.length_factor(0.8) == 1
+
+
+def test_classes_that_are_already_apart_get_few_ops():
+    corners = np.uint8([[0, 0], [0, 9], [9, 0], [9, 9]]).reshape(4, 1, 2, 1)
+    by_side, across = (
+        Judge(Split.whole(corners, np.array(y)), features) for y in ([0, 0, 1, 1], [0, 1, 1, 0])
+    )
+    assert (by_side.lead(), across.lead()) == pytest.approx((0.5, -1))
+    assert [choices.ops_probability(judge.lead()) for judge in (by_side, across)] == [0.1, 0.5]
