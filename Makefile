@@ -1,10 +1,13 @@
 # Each target makes the environment that it needs. PYTHON=python3.12 gets the newest JAX.
 PYTHON ?= python3
 
-.PHONY: quickstart test lint requirements
+.PHONY: quickstart quick test lint requirements
 
 quickstart: .venv/installed
 	.venv/bin/python main.py $(ARGS)
+
+quick: .venv-dev/installed
+	.venv-dev/bin/python -m pytest --numprocesses=2 --dist=loadfile -m "not slow" $(ARGS)
 
 test: .venv-dev/installed
 	.venv-dev/bin/python -m pytest --numprocesses=2 --dist=loadfile $(ARGS)

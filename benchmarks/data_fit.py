@@ -3,7 +3,7 @@
     python -m benchmarks.data_fit SETS/hands SETS/textures
 
 Each folder has `labelled/train`, and a `pool` whose labels are in `pool.csv`. Every picture is cut
-to a random shape between 2:1 and 1:2, and brought to 32×32 in both ways. Short runs of `own_data`
+to a random shape between 2:1 and 1:2, and brought to 32×32 in both ways. Short runs of a `wavelet_cnn`
 train on the labelled pictures and are scored on the pool.
 """
 
@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from randms.configs import own_data
+from randms.configs import quickstart
 from randms.train_lib.training.run import train_and_evaluate
 
 SIZE = (32, 32)
@@ -44,7 +44,8 @@ def accuracy(folder: Path, fit: str, seed: int, steps: int) -> float:
         arrays[f"y_{name}"] = [label for _, label in examples]
     with tempfile.TemporaryDirectory() as scratch:
         np.savez(f"{scratch}/data.npz", **arrays)
-        config = own_data.get_config()
+        config = quickstart.get_config()
+        config.model.update(name="wavelet_cnn", width=32)
         config.seed = seed
         config.data.update(source=f"{scratch}/data.npz", mean=0.5, std=0.25)
         config.train.update(steps=steps, batch_size=32)

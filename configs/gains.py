@@ -19,12 +19,16 @@ TUNED = papers.method("preset_randaugment") | {
     "train.weight_decay": 3.0,
 }
 FAN: papers.Changes = {"model.name": "wavelet_fan"}
-WRN: papers.Changes = {  # With the RandMSAugment paper's rate and decay.
-    "model.name": "wrn_10_2",
+SGD: papers.Changes = {  # With the RandMSAugment paper's rate and decay.
     "train.optimizer": "sgd",
     "train.learning_rate": 0.03,
     "train.weight_decay": 5e-4,
 }
+NETWORKS = (
+    FAN,
+    SGD | {"model.name": "small_cnn", "model.width": 32},
+    SGD | {"model.name": "wrn_10_2"},
+)
 
 
 @shipped
@@ -38,7 +42,7 @@ def get_config() -> ConfigDict:
 def get_sweep() -> list[papers.Changes]:
     rows = [
         network | recipe | {"data.per_class": per_class, "train.steps": steps}
-        for network in (FAN, WRN)
+        for network in NETWORKS
         for per_class in (4, 25)
         for steps in STEPS
         for recipe in RECIPES

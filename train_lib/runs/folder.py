@@ -229,7 +229,9 @@ class Run:
         return self._load(source=sources[0], **whole).labelled()
 
     def _load(self, **instead: Any) -> data.Dataset:
-        apart = {} if self.settings.data[UNLABELLED] == data.SPARE else {UNLABELLED: None}
+        apart: dict[str, Any] = (
+            {} if self.settings.data[UNLABELLED] == data.SPARE else {UNLABELLED: None}
+        )
         return data.load(**self.settings.data | apart | instead)
 
     def _places(self, unlabelled: bool) -> dict[str, str]:

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import jax
 import numpy as np
 import pytest
@@ -7,6 +10,7 @@ from randms.catalogue import METHODS, OBJECTIVES
 from randms.train_lib.commands.cli import main
 from randms.train_lib.reports.grid import label_text
 from tests import tiny
+from tests.conftest import ROOT
 
 
 @pytest.mark.parametrize(
@@ -101,3 +105,17 @@ def test_list_names_everything_with_its_options(capsys):
     assert main(["list"]) == 0
     words = capsys.readouterr().out.split()
     assert {*METHODS, *OBJECTIVES, "wrn_D_K", "quickstart", "delta=0.05", "alpha=1.0"} <= set(words)
+
+
+def test_help_and_a_stored_score_import_no_jax():
+    run = ROOT / "tests/train_lib/runs/format_3/run"
+    program = f"""
+import contextlib, sys
+from randms.train_lib.commands import cli, usage
+for name in usage.COMMANDS:
+    with contextlib.suppress(SystemExit):
+        cli.main([name, "--help"])
+assert "numpy" not in sys.modules
+assert cli.main(["evaluate", "--workdir={run}"]) == 0 and "jax" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", program], cwd=ROOT, check=True, capture_output=True)
