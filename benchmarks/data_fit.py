@@ -3,7 +3,7 @@
     python -m benchmarks.data_fit SETS/hands SETS/textures
 
 Each folder has `labelled/train`, and a `pool` whose labels are in `pool.csv`. Every picture is cut
-to a random shape between 2:1 and 1:2, and brought to 32×32 in both ways. Short runs of a `wavelet_cnn`
+to a random shape between 2:1 and 1:2, and brought to 32×32 in both ways. Short runs
 train on the labelled pictures and are scored on the pool.
 """
 

@@ -26,6 +26,15 @@ def private_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="module", autouse=True)
+def few_programs():
+    """Each compiled program holds memory mappings, of which Linux gives a process only 65,530."""
+    yield
+    maps = Path("/proc/self/maps")
+    if maps.exists() and maps.read_text().count("\n") > 20_000:
+        jax.clear_caches()
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     """The folder of real images that may not be published with the project."""

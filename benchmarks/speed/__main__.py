@@ -2,8 +2,8 @@
 
     python -m benchmarks.speed --photos=FOLDER --data=cifar100 --out=speed.jsonl [SECTION ...]
 
-Every section but `pillow`, `scaling` and `start` needs the `peers` extra. Results are printed, and
-appended to `--out`, as they come.
+Every section but `pillow`, `cores`, `scaling` and `start` needs the `peers` extra. Results are
+printed, and appended to `--out`, as they come.
 """
 
 import argparse

@@ -60,6 +60,17 @@ def peers(arguments: Namespace) -> Rows:
     return _augment(contenders, BATCHES.items(), arguments)
 
 
+def cores(arguments: Namespace) -> Rows:
+    """One core against a JAX device on each, at the usual batches and at four times those."""
+    everyone = {"JAX_NUM_CPU_DEVICES": str(CORES)}
+    contenders = [
+        Contender("one core", OURS + "preset_randaugment", one_core=True),
+        Contender(f"{CORES} cores", OURS + "preset_randaugment", environment=everyone),
+    ]
+    sizes = [(side, times * batch) for times in (1, 4) for side, batch in BATCHES.items()]
+    return _augment(contenders, sizes, arguments)
+
+
 def scaling(arguments: Namespace) -> Rows:
     """The usual batch, then ten times the images, then ten times the pixels."""
     import jax
@@ -104,7 +115,7 @@ def gpu_training(arguments: Namespace) -> Rows:
     return _train(GPU_MODELS, "bfloat16", 64, arguments)
 
 
-ON_A_CPU = {f.__name__: f for f in (pillow, peers, scaling, training, start)}
+ON_A_CPU = {f.__name__: f for f in (pillow, peers, cores, scaling, training, start)}
 SECTIONS = ON_A_CPU | {f.__name__: f for f in (gpu_augment, gpu_training)}
 
 

@@ -26,7 +26,7 @@ from tests.conftest import ROOT
         ("--config.train.step=1", "Did you mean 'steps'"),
         ("--config.train.steps=0", "train.steps=0 is not valid"),
         ("--config.train.learning_rate=nan", "finite number"),
-        ("--config.train.schedule=step", "'cosine', 'linear', 'randmsaugment' or 'wemix'"),
+        ("--config.train.schedule=step", "'cosine', 'linear', 'fixmatch', 'randmsaugment'"),
         ("--config.train.optimizer=adam", "Did you mean 'adamw'"),
         ("--config=fast:tpu", "minute, cpu, gpu"),
         ("--config=default:big", "default:big failed"),
