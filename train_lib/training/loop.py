@@ -1,7 +1,6 @@
 """The training loop: steps, with logging, evaluation and checkpoints between them."""
 
 import dataclasses
-import functools
 import itertools
 import logging
 import math
@@ -22,13 +21,11 @@ from randms.train_lib.runs import checkpoints
 from randms.train_lib.training import signals
 from randms.train_lib.training.feed import Feed
 from randms.train_lib.training.progress import Progress
-from randms.train_lib.training.propagation import propagate
-from randms.train_lib.training.step import Batch, State, count_guesses
+from randms.train_lib.training.refitting import refit
+from randms.train_lib.training.step import Batch, State
 from randms.train_lib.training.trainer import Program, Trainer
 
 logger = logging.getLogger(__name__)
-
-FEWEST_PROPAGATED, MOST_PROPAGATED = 2000, 10_000  # Images of a large pool.
 
 
 class Diverged(RandmsError):
@@ -98,7 +95,7 @@ class Stepper:
     ) -> tuple[State, int]:
         """Steps until `stop` or a signal. Reports are read a call late, so devices never idle."""
         batches = self._batches = self._batches or self.feed.batches(tally.step)
-        length = steps_a_call(self.settings.train)
+        length = steps_a_call(train := self.settings.train)
 
         def calls() -> Iterator[tuple[Program, Batch, int]]:
             for phase, steps in itertools.groupby(range(tally.step, stop), self.trainer.phase):
@@ -123,20 +120,14 @@ class Stepper:
             if earlier and record(*earlier):
                 break
         signal = record(*late)
-        is_done = tally.step == self.settings.train.steps
-        if is_done and self._unlabelled and not self.trainer.recipe.guesser:
-            state = self._propagate(state, tally, self._unlabelled)
-        return state, signal
+        return self._finish(state, tally) if tally.step == train.steps else state, signal
 
-    def _propagate(self, state: State, tally: Tally, pool: Split) -> State:
-        """Ends the last step. It looks at so few images that it costs less than the steps did."""
-        most = int(np.clip(2 * tally.images_seen, FEWEST_PROPAGATED, MOST_PROPAGATED))
-        own = self._split.evenly(most)
-        pool = pool.take(np.sort(np.random.RandomState(0).permutation(len(pool))[:most]))
-        describe = functools.partial(self.trainer.score.describe, state.averaged, batch_size=16)
-        found = propagate(describe(own).features, own.labels, describe(pool))
-        tally.images_seen += (len(own) + len(pool)) // 3
-        tally.count_guesses(count_guesses(found.guesses, found.accepted, pool.labels))
+    def _finish(self, state: State, tally: Tally) -> State:
+        splits = self._split, self._unlabelled
+        if not (found := refit(self.trainer, self.settings.train, state.averaged, *splits)):
+            return state
+        tally.images_seen += found.images_seen
+        tally.count_guesses(found.guesses)
         params = state.average["params"] | {"head": parallel.replicate(found.head._asdict())}
         return state._replace(average=state.average | {"params": params})
 

@@ -7,6 +7,7 @@ from sklearn.linear_model import Ridge
 from randms.train_lib.config import load_config, override
 from randms.train_lib.inference import probe
 from randms.train_lib.inference.classifier import Description
+from randms.train_lib.inference.trained import load_trained
 from randms.train_lib.runs.folder import Run
 from randms.train_lib.training import propagation
 from randms.train_lib.training.run import train_and_evaluate
@@ -67,3 +68,17 @@ def test_finetune_uses_a_pool_and_resumes_exactly(hub_weights, shared_data, tmp_
     (tmp_path / "result.json").unlink()
     shutil.rmtree(tmp_path / "checkpoints/2")
     assert train_and_evaluate(config, tmp_path)["weights_sha256"] == result["weights_sha256"]
+
+
+@pytest.mark.slow
+def test_after_few_passes_the_head_is_fitted_again(hub_weights, tmp_path, monkeypatch):
+    hub_weights("facebook/dinov2-small")
+    monkeypatch.setattr("randms.configs.choices.epochs_for", lambda images: 0.5)
+    changes = {"data.per_class": 2, "data.image_size": 28, "data.validation_per_class": 1}
+    changes |= {"data.score_on": "validation", "model.trained_blocks": 0, "augment.name": "none"}
+    train_and_evaluate(override(load_config("finetune"), changes | {"train.probe": 1}), tmp_path)
+    trained, train = load_trained(tmp_path), Run(tmp_path).dataset().train
+    expected = probe.fit_ridge(trained.describe(train).features, train.labels, np.ones(20), 10)
+    np.testing.assert_allclose(
+        trained.weights["params"]["head"]["kernel"], expected.kernel, atol=1e-3
+    )
