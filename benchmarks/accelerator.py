@@ -28,6 +28,7 @@ ROOT = Path(__file__).resolve().parents[1]
 PIP = [sys.executable, "-m", "pip", "--quiet"]
 PRESENT = ["jax", "flax", "scipy", "torch", "torchvision"]  # And whatever they require.
 BUNDLED = [
+    "lazy-loader",
     *("dm-pix", "chex", "toolz", "ml-collections", "pi-heif", "platformdirs", "tensorboardX"),
     *("filelock", "packaging", "safetensors", "tifffile", "tqdm"),
     *("pydantic", "pydantic-core", "annotated-types", "typing-extensions", "typing-inspection"),

@@ -9,6 +9,8 @@ from randms.train_lib.inference.classifier import build_classifier
 from randms.train_lib.training.flops import training_flops_per_image
 from randms.train_lib.training.run import train_and_evaluate
 
+pytestmark = pytest.mark.slow
+
 
 def flops(config, channels, classes):
     settings = resolve(load_config(config))

@@ -12,6 +12,8 @@ from randms.train_lib.training.build import build_recipe
 from randms.train_lib.training.run import train_and_evaluate
 from tests import tiny
 
+pytestmark = pytest.mark.slow
+
 RUNS = {
     "randmsaugment_table3": 2 * 3,
     "randmsaugment_table4": 13 * 4 * 3,

@@ -16,6 +16,8 @@ from benchmarks import accelerator
 from benchmarks.speed import arena
 from tests.conftest import ROOT
 
+pytestmark = pytest.mark.slow
+
 IMPORTS = """
 import json, sys
 

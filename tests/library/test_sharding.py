@@ -11,6 +11,8 @@ import pytest
 import randms
 from randms.catalogue import METHODS
 
+pytestmark = pytest.mark.slow
+
 KEY = jax.random.key(0)
 IMAGES = np.random.default_rng(0).integers(256, size=(8, 17, 16, 3), dtype="u1")
 LABELS = np.eye(8, dtype=np.float32)

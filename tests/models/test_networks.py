@@ -7,6 +7,8 @@ import pytest
 from randms import models
 from randms.models.layers import max_pool
 
+pytestmark = pytest.mark.slow
+
 KEY = jax.random.key(0)
 
 

@@ -9,6 +9,8 @@ from flax import traverse_util
 from randms.models import PretrainedViT
 from tests.models.stored_vits import DEPTH, LAYOUTS, PIXELS, WIDTH, wave, write
 
+pytestmark = pytest.mark.slow
+
 # What the head sees of `wave`, from transformers 5.27.1 and timm 1.0.32 on PyTorch 2.13.0.
 # Where the patch does not divide a side, PyTorch's bicubic resizing stretched the image first.
 DINOV2_SMALL = {  # Every 128th feature.

@@ -9,6 +9,8 @@ from flax import traverse_util
 from randms import measures, models
 from randms.models.layers import no_tap
 
+pytestmark = pytest.mark.slow
+
 VIT = models.ViTTiny(3, width=8, depth=3, heads=2, drop_path=0.5)
 IMAGES = np.random.RandomState(0).normal(size=(6, 9, 14, 3)).astype(np.float32)
 KEYS = np.arange(12, dtype=np.uint32).reshape(6, 2)

@@ -7,6 +7,8 @@ from scipy.special import expit
 from randms.models.wavelet_cnn import WaveletFan
 from randms.models.wavelets import wavelet_features
 
+pytestmark = pytest.mark.slow
+
 KEY = jax.random.key(0)
 
 

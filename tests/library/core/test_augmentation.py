@@ -12,6 +12,8 @@ import pytest
 import randms
 from tests.conftest import ROOT
 
+pytestmark = pytest.mark.slow
+
 KEY = jax.random.key(0)
 
 

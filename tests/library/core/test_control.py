@@ -4,6 +4,7 @@ import functools
 
 import jax
 import numpy as np
+import pytest
 
 import randms
 from randms.core import control
@@ -11,6 +12,8 @@ from randms.methods import puzzlemix
 from randms.ops import colour
 from randms.transforms import op_tables
 from tests.library.toy_network import observe, toy_batch
+
+pytestmark = pytest.mark.slow
 
 KEY = jax.random.key(0)
 

@@ -9,6 +9,8 @@ import pytest
 
 import randms
 
+pytestmark = pytest.mark.slow
+
 KEY = jax.random.key(0)
 IMAGES = np.random.default_rng(0).integers(256, size=(4, 6, 5, 3), dtype="u1")
 NUMBERS = np.array([2, 0, 1, 2])

@@ -8,6 +8,8 @@ import pytest
 import randms
 from randms import basic, chain, cutmix, mixup, resizemix
 
+pytestmark = pytest.mark.slow
+
 KEY = jax.random.key(0)
 
 

@@ -9,6 +9,8 @@ import randms
 from randms.methods.augmix import OPS, jensen_shannon
 from tests.library.toy_network import observe, toy_batch
 
+pytestmark = pytest.mark.slow
+
 KEY = jax.random.key(0)
 VIEW = randms.augmix_view()
 

@@ -10,6 +10,8 @@ from randms.methods.automix import Copy
 from randms.objectives.phases import cross_entropy
 from tests.library.toy_network import ToyNetwork, observe, toy_batch, toy_params
 
+pytestmark = pytest.mark.slow
+
 KEY = jax.random.key(0)
 IMAGES, LABELS = toy_batch(64)
 METHOD = randms.automix()

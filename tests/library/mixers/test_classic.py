@@ -7,6 +7,8 @@ from PIL import Image
 
 import randms
 
+pytestmark = pytest.mark.slow
+
 KEY = jax.random.key(0)
 
 

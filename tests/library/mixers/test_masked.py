@@ -8,6 +8,8 @@ from scipy import ndimage
 import randms
 from randms.ops.saliency import RADII, saliency
 
+pytestmark = pytest.mark.slow
+
 HEIGHT, WIDTH = SIDES = 13, 18
 MIXERS = {
     "hmix": randms.hmix(),

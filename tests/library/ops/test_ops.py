@@ -8,6 +8,8 @@ from PIL import Image
 from randms import ops
 from tests.pillow_ops import OPS, pillow
 
+pytestmark = pytest.mark.slow
+
 RANGES = {
     **dict.fromkeys(["brightness", "color", "contrast", "sharpness"], (0, 2)),
     **dict.fromkeys(["shear_x", "shear_y"], (-1, 1)),

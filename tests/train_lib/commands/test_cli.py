@@ -12,6 +12,8 @@ from randms.train_lib.reports.grid import label_text
 from tests import tiny
 from tests.conftest import ROOT
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("arguments", "words"),

@@ -27,6 +27,8 @@ from randms.train_lib.training import trainer
 from randms.train_lib.training.settling import settle
 from randms.train_lib.training.signals import Interrupted
 
+pytestmark = pytest.mark.slow
+
 NAMES = ["<img src=x onerror=alert(1)>", "$\\frac$ & 猫", "=cmd|'c'"]
 CONFIG = """
 def get_config():

@@ -9,6 +9,8 @@ from randms.train_lib.data import fingerprint, load, load_for_scoring
 from randms.train_lib.data.readers import npz
 from randms.train_lib.errors import UsageError
 
+pytestmark = pytest.mark.slow
+
 
 def noise(count, seed=0, shape=(6, 6, 3)):
     return np.random.default_rng(seed).integers(0, 256, (count, *shape), np.uint8)

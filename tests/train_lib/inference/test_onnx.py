@@ -14,6 +14,8 @@ from randms.train_lib.errors import UsageError
 from randms.train_lib.inference.classifier import Classifier
 from randms.train_lib.inference.onnx import graph, to_onnx
 
+pytestmark = pytest.mark.slow
+
 SHAPE = (7, 6, 4)
 
 

@@ -12,6 +12,8 @@ from randms.train_lib.errors import UsageError
 from randms.train_lib.inference import Predictor
 from randms.train_lib.spreadsheet import csv_line
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def predictor(photo_run):

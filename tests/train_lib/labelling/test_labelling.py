@@ -14,6 +14,8 @@ from randms.train_lib.labelling.suggesting import cover
 from randms.train_lib.training.run import train_and_evaluate
 from tests import tiny
 
+pytestmark = pytest.mark.slow
+
 COLOURS = ("red", "green", "blue")
 
 

@@ -15,6 +15,8 @@ from randms.train_lib.runs.formats import FORMAT_VERSION
 from randms.train_lib.runs.plan import read_runs
 from randms.train_lib.training.run import train_and_evaluate
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1), autouse=True)
 def stored(request, tmp_path, monkeypatch):

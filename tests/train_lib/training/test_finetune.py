@@ -18,6 +18,8 @@ from randms.train_lib.training.build import build_recipe
 from randms.train_lib.training.run import train_and_evaluate
 from randms.train_lib.training.step import Batch, init_state, train_step
 
+pytestmark = pytest.mark.slow
+
 
 def finetune(changes):
     return override(load_config("finetune:resnet18"), {"data.image_size": 32, **changes})

@@ -14,6 +14,8 @@ from PIL import Image, ImageDraw, ImageFont
 from randms import ops
 from randms.train_lib.training import label_safety
 
+pytestmark = pytest.mark.slow
+
 
 def judge(images, labels):
     return label_safety.harmful(images, labels, np.arange(len(labels)))

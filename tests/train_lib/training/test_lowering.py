@@ -13,6 +13,8 @@ from randms.train_lib.training.feed import Feed
 from randms.train_lib.training.trainer import trainer_for
 from tests import tiny
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("method", METHODS)
 def test_lowers_for_cuda_and_tpu_with_no_host_callback(source, method):

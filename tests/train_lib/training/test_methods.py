@@ -23,6 +23,8 @@ from randms.train_lib.training.run import train_and_evaluate
 from randms.train_lib.training.step import Batch, init_state, train_step
 from randms.train_lib.training.trainer import trainer_for
 
+pytestmark = pytest.mark.slow
+
 DOCS = Path(__file__).parents[3] / "docs"
 MODEL_FREE = ["cutout", "random_erasing", "hmix", "gmix", "fmix", "gridmix", "saliencymix"]
 DOCUMENTED = ["their_lab.manual:stripes", "their_lab.manual:channel_roll"]

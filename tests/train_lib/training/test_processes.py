@@ -12,6 +12,8 @@ from randms.train_lib.runs import metrics_log
 from randms.train_lib.training.run import train_and_evaluate
 from tests import tiny
 
+pytestmark = pytest.mark.slow
+
 RUN = {
     "objective__name": "wemix",
     "objective__drop": 0.5,

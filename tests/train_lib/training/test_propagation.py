@@ -12,6 +12,8 @@ from randms.train_lib.runs.folder import Run
 from randms.train_lib.training import propagation
 from randms.train_lib.training.run import train_and_evaluate
 
+pytestmark = pytest.mark.slow
+
 
 def test_spreading_solves_zhou_s_equation(monkeypatch):
     monkeypatch.setattr(propagation, "_ROWS_AT_ONCE", 16)
@@ -51,7 +53,6 @@ def test_a_cluster_takes_its_member_s_label_and_strangers_none():
     assert found.accepted[:60].mean() > 0.5 and not found.accepted[60:].any()
 
 
-@pytest.mark.slow
 def test_finetune_uses_a_pool_and_resumes_exactly(hub_weights, shared_data, tmp_path):
     hub_weights("facebook/dinov2-small")
     changes = {
@@ -70,7 +71,6 @@ def test_finetune_uses_a_pool_and_resumes_exactly(hub_weights, shared_data, tmp_
     assert train_and_evaluate(config, tmp_path)["weights_sha256"] == result["weights_sha256"]
 
 
-@pytest.mark.slow
 def test_after_few_passes_the_head_is_fitted_again(hub_weights, tmp_path, monkeypatch):
     hub_weights("facebook/dinov2-small")
     monkeypatch.setattr("randms.configs.choices.epochs_for", lambda images: 0.5)

@@ -22,6 +22,8 @@ from randms.train_lib.training.loop import Diverged
 from randms.train_lib.training.run import train_and_evaluate
 from tests import tiny
 
+pytestmark = pytest.mark.slow
+
 WEMIX = {"objective__name": "wemix", "objective__drop": 0.75}  # The drop is at step 9.
 
 

@@ -22,6 +22,8 @@ from randms.train_lib.training.step import Batch, train_step
 from randms.train_lib.training.trainer import trainer_for
 from tests import tiny
 
+pytestmark = pytest.mark.slow
+
 KEY = np.array([0, 0], np.uint32)
 SEMI = {
     "data__per_class": 3,
@@ -180,7 +182,6 @@ def test_any_method_can_make_the_strong_view(source, name):
     assert jax.tree.map(np.shape, after) == jax.tree.map(np.shape, state)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", ["randblend", "puzzlemix", "automix", "ctaugment"])
 def test_methods_that_read_the_labels_bear_rejected_ones(source, name):
     network = {"model__name": "small_cnn", "model__width": 2, "augment__name": name}

@@ -19,6 +19,8 @@ from randms.train_lib.training.settling import ask, settle
 from randms.train_lib.training.trainer import trainer_for
 from tests import tiny
 
+pytestmark = pytest.mark.slow
+
 
 def marked(path, counts, marks):
     """Noise, in which each class has a bright mark in its own columns."""

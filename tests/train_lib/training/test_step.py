@@ -18,6 +18,8 @@ from randms.train_lib.training.step import inspect_step, train_step
 from randms.train_lib.training.trainer import trainer_for
 from tests import tiny
 
+pytestmark = pytest.mark.slow
+
 KEY = np.array([0, 0], np.uint32)
 
 
