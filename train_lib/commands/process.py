@@ -18,8 +18,8 @@ _ALLOCATOR = {-1: 2**31 - 1, -2: 2**26, -4: 0, -8: 1}
 def tune() -> None:
     """Spares Python's collector the libraries' objects, and keeps freed memory for the next step.
 
-    Otherwise collecting takes a fifth of the imports' time, and page faults up to a quarter of
-    a run's on a CPU.
+    Otherwise collecting slows the imports, and page faults take up to a quarter of a run's time
+    on a CPU.
     """
     gc.set_threshold(200_000, 20, 20)
     atexit.register(gc.freeze)

@@ -129,9 +129,7 @@ def _loose(files: Sequence[Path]) -> _Found:
     listing = Listing(lambda: files, {"train": np.zeros(len(files))}, [*map(str, files)], [""])
     origin = f"files:{os.path.commonpath([file.absolute() for file in files])}"
     version = tuple(listing.names), stamps(file.absolute() for file in files)
-    return _Found(
-        origin, version, lambda wanted: stored(origin, version, wanted, lambda _: listing)
-    )
+    return _stored(origin, version, lambda _: listing)
 
 
 def _folder(root: Path) -> _Found:
@@ -167,8 +165,11 @@ def _paths(listing: Listing) -> list[Path]:
 
 
 def _npz(path: Path, labelled: bool = True) -> _Found:
-    origin, version = _origin(path, labelled), stamp(path)
     listed = functools.partial(list_npz, path, labelled=labelled)
+    return _stored(_origin(path, labelled), stamp(path), listed)
+
+
+def _stored(origin: str, version: object, listed: Callable[[Path], Listing]) -> _Found:
     return _Found(origin, version, lambda wanted: stored(origin, version, wanted, listed))
 
 
@@ -205,4 +206,4 @@ def _tfds(source: str) -> _Found:
             raise refusal(tfds.names())
         return tfds.list_tfds(source)
 
-    return _Found(source, None, lambda wanted: stored(f"tfds:{source}", None, wanted, listed))
+    return _stored(f"tfds:{source}", None, listed)

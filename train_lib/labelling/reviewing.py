@@ -52,7 +52,7 @@ def review(workdir: str | Path) -> list[Finding]:
     found = {"predicted": p.argmax(1), "probability": p.max(1), "problem": problem}
     run.keep_extra("review", {"order": order, **found})
 
-    paths = data.paths(run.asked().data["source"], split)
+    paths = data.paths(run.asked(unlabelled=False).data["source"], split)
     return [
         Finding(
             paths[i],

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
 
+from randms.train_lib.data.dataset import as_pillow
 from randms.train_lib.reports.confusion import worst_mistakes
 from randms.train_lib.reports.grid import label_text
 from randms.train_lib.runs.folder import Run
@@ -71,7 +71,7 @@ def one_a_method(runs: Sequence[Run]) -> list[Run]:
 
 
 def png(pixels: np.ndarray) -> bytes:
-    image = Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
+    image = as_pillow(pixels)
     image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
     image.save(buffer := io.BytesIO(), "PNG")
     return buffer.getvalue()

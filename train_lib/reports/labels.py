@@ -17,6 +17,7 @@ def seeds(run: Run) -> list[int]:
 def column_labels(runs: Sequence[Run]) -> dict[Run, str]:
     """A column is one data set, one subset size and one split to score."""
     varies = {field for field in COLUMNS if len({run.fields[field] for run in runs}) > 1}
+    sharing_varies = not all(map(_shares_spare, runs))
     versions: dict[str, list[str]] = collections.defaultdict(list)  # Files change under one path.
 
     def version(run: Run) -> int:
@@ -34,9 +35,7 @@ def column_labels(runs: Sequence[Run]) -> dict[Run, str]:
             f"{per_class} a class" if per_class else "all images",
             "data.score_on" in varies and score_on,
             "data.validation_per_class" in varies and held_out and f"{held_out} held out",
-            _shares_spare(run)
-            and not all(map(_shares_spare, runs))
-            and "fewer spare images scored",
+            sharing_varies and _shares_spare(run) and "fewer spare images scored",
             version(run) > 1 and f"version {version(run)} of the data",
         ]
         return ", ".join(filter(None, parts))

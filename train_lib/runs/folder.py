@@ -143,12 +143,12 @@ class Run:
         own = self.identity("train")
         return {k: np.concatenate([v, *(o[k] for o in others if o)]) for k, v in own.items()}
 
-    def asked(self) -> Settings:
-        """Settings that ask for this very run, from any directory."""
+    def asked(self, *, unlabelled: bool = True) -> Settings:
+        """Settings that ask for this very run, from any directory. See `dataset` for the pool."""
         given = self.settings.data
         moved = {
             f"data.{field}": place
-            for field, place in self._places(unlabelled=True).items()
+            for field, place in self._places(unlabelled).items()
             if place != str(Path(given[field]).expanduser().absolute())
         }
         return self.settings.replace(moved) if moved else self.settings

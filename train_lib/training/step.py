@@ -178,20 +178,19 @@ def count_guesses(guesses: Any, accepted: Any, answers: Any) -> Array:
 def _lesson(state: State, key: Array, batch: Batch, recipe: Recipe, phase: Phase) -> Lesson:
     rows = batch.rows.reshape(-1, 1 + recipe.ratio)
 
-    def cropped(stream: Stream, rows: Array, labels: Array) -> tuple[Array, Any]:
+    def cropped(stream: Stream, rows: Array) -> tuple[Array, Any]:
         images = batch.images[rows.ravel()]
         draws = recipe.crop.draw_batch(_key(key, stream, state), images.shape, axis_name=AXIS)
-        images, _ = recipe.crop.apply_batch(draws, images, labels, axis_name=AXIS)
-        return to_uint8(images), draws.params
+        return to_uint8(recipe.crop.apply_batch(draws, images, axis_name=AXIS)), draws.params
 
     labels = jax.nn.one_hot(batch.labels[rows[:, 0]], recipe.num_classes)
-    images, draws = cropped(Stream.CROP, rows[:, 0], labels)
+    images, draws = cropped(Stream.CROP, rows[:, 0])
     labelled = images, labels
     if not phase.guesser:
         return Lesson(images, labels, draws, labelled, state.guesser, jnp.zeros(4, jnp.int32))
 
     unlabelled = rows[:, 1:].ravel()
-    weak, _ = cropped(Stream.WEAK_CROP, unlabelled, jnp.zeros((len(unlabelled), 1)))
+    weak, _ = cropped(Stream.WEAK_CROP, unlabelled)
     teacher = state._replace(weights=state.averaged) if phase.guesser.averaged else state
     network = _network(teacher, _key(key, Stream.WEAK_DROPOUT, state), len(weak), recipe)
     logits = network.probe(to_float(weak), train=not phase.guesser.averaged).logits
@@ -202,7 +201,7 @@ def _lesson(state: State, key: Array, batch: Batch, recipe: Recipe, phase: Phase
         rows, labels = unlabelled, guesses
     else:  # In the order of `rows`, which is the same on any number of devices.
         labels = jnp.hstack([labels, guesses.reshape(len(rows), -1)]).reshape(rows.size, -1)
-    images, draws = cropped(Stream.STRONG_CROP, rows, labels)
+    images, draws = cropped(Stream.STRONG_CROP, rows)
     return Lesson(images, labels, draws, labelled, guesser, counts)
 
 

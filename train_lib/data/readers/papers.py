@@ -7,7 +7,9 @@ import shutil
 import tarfile
 import zipfile
 import zlib
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
+from typing import IO
 
 import numpy as np
 
@@ -99,6 +101,15 @@ def _open_tar(path: Path) -> tarfile.TarFile:
     return tarfile.open(path, tarinfo=Checked)
 
 
+def _members(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
+    """A tar's files, each with its bare name."""
+    with _open_tar(path) as tar:
+        for member in tar:
+            if member.isfile() and (file := tar.extractfile(member)):
+                yield PurePosixPath(member.name).name, file
+        tar.fileobj.read(2**24)  # type: ignore[call-arg]  # Gzip checks its CRC at the end.
+
+
 def _recognise(path: Path) -> str:
     try:
         if path.suffix.lower() == ".zip":
@@ -131,14 +142,7 @@ def _unpack(path: Path, name: str, scratch: Path, labelled: bool) -> Listing:
             return list_tiny_imagenet(scratch / ARCHIVES[name].root)
         if name == "stl10" and not labelled:
             return _stl10_unlabelled(path, scratch)
-        with _open_tar(path) as tar:
-            files = {
-                PurePosixPath(member.name).name: file.read()
-                for member in tar
-                if "unlabeled" not in member.name and member.isfile()
-                if (file := tar.extractfile(member))
-            }
-            tar.fileobj.read(2**24)  # type: ignore[call-arg]  # Gzip checks its CRC at the end.
+        files = {key: file.read() for key, file in _members(path) if "unlabeled" not in key}
         parse = {"cifar10": _cifar10, "cifar100": _cifar100, "stl10": _stl10}[name]
         names_file, arrays = parse(files)
         class_names = files[names_file].decode().split()
@@ -181,11 +185,10 @@ def _stl10(files: dict[str, bytes]) -> tuple[str, Arrays]:
 def _stl10_unlabelled(path: Path, scratch: Path) -> Listing:
     """They take 2.8 GB, so they pass through the disk."""
     name = "unlabeled_X.bin"
-    with _open_tar(path) as tar, (scratch / name).open("wb") as copy:
-        for member in tar:
-            if PurePosixPath(member.name).name == name and (file := tar.extractfile(member)):
+    with (scratch / name).open("wb") as copy:
+        for member, file in _members(path):
+            if member == name:
                 shutil.copyfileobj(file, copy)
-        tar.fileobj.read(2**24)  # type: ignore[call-arg]
         if not copy.tell():
             raise KeyError(name)
     images = _stl10_images(np.memmap(scratch / name, np.uint8, "r"))
