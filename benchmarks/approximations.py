@@ -20,7 +20,7 @@ from randms.methods import puzzlemix
 from randms.methods.graph_cut import cheapest_labels
 from randms.ops.saliency import saliency
 from randms.train_lib import data
-from randms.train_lib.inference.trained import load_trained
+from randms.train_lib.inference.model import load_model
 from randms.train_lib.training.network import StepNetwork
 from randms.train_lib.training.run import train_and_evaluate
 
@@ -106,11 +106,13 @@ def main() -> None:
     train = dict.fromkeys(("steps", "eval_every", "checkpoint_every"), STEPS)
     with tempfile.TemporaryDirectory() as workdir:
         train_and_evaluate({"data": source, "augment": {"name": "basic"}, "train": train}, workdir)
-        model = load_trained(workdir)
+        model = load_model(workdir)
     split = data.load(**source).train
     rows = random.permutation(len(split))[: 2 * PAIRS]
     images, labels = split.images(rows) / 255, np.eye(len(model.class_names))[split.labels[rows]]
-    network = StepNetwork(model.classifier, model.weights, jax.random.key(0), axis_name=None)
+    network = StepNetwork(
+        model.classifier, model.backbone.weights, jax.random.key(0), axis_name=None
+    )
     maps = jax.jit(functools.partial(puzzlemix.gradient_saliency, network))(images, labels)
     for cells in (2, 4, 8, 16):
         compare_solvers(images, np.asarray(maps), cells)

@@ -115,7 +115,9 @@ def sizes(arguments: argparse.Namespace) -> None:
     for count in (20, 200):
         for number in range(count):  # Copies of one run, as if of ten seeds of several rates.
             run = Path(f"runs{count}", str(number))
-            shutil.copytree("run", run, ignore=shutil.ignore_patterns("checkpoints"))
+            shutil.copytree(
+                "run", run, ignore=shutil.ignore_patterns("checkpoints", "*.safetensors")
+            )
             about = json.loads((run / "config.json").read_text())
             about["seed"], about["train"]["learning_rate"] = number % 10, (1 + number // 10) / 100
             (run / "config.json").write_text(json.dumps(about))

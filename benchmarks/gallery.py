@@ -13,10 +13,9 @@ import skimage.data
 from PIL import Image, ImageOps
 
 from randms.catalogue import METHODS
-from randms.train_lib import data
-from randms.train_lib.config import resolve
+from randms.train_lib.fitting.preview import preview
+from randms.train_lib.fitting.resolving import ask, resolve
 from randms.train_lib.reports.grid import image_grid
-from randms.train_lib.training.preview import preview
 
 OUT = Path(__file__).parents[1] / "docs" / "images" / "gallery.jpg"
 PHOTOS = ("astronaut", "chelsea", "coffee", "rocket")
@@ -26,14 +25,14 @@ SIDE = 80
 def mosaic(source: Path, method: str) -> np.ndarray:
     """The method's four images, two by two. Only `basic` is shown with its flip and crop."""
     still = {} if method == "basic" else {"flip": False, "pad": 0}
-    settings = resolve(
+    request = ask(
         {
             "data": {"source": str(source), "image_size": SIDE},
             "augment": {"name": method, **still},
             "train": {"batch_size": 4},
         }
     )
-    images = preview(settings, data.load(**settings.data), step=0).images
+    images = preview(*resolve(request), step=0).images
     framed = np.pad(images, [(0, 0), (1, 1), (1, 1), (0, 0)], constant_values=1)
     return np.vstack([np.hstack(framed[:2]), np.hstack(framed[2:])])
 

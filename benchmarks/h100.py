@@ -75,7 +75,12 @@ def compiled_call(config: dict[str, Any], steps: int = 16) -> jax.stages.Compile
     with mock.patch("jax.pmap", functools.partial(jax.pmap, devices=[device()])):
         program = trainer.program(trainer.phase(0), feed.resident, True)
     state, batch = jax.eval_shape(trainer.init, stepper.key), next(feed.batches(0))
-    arguments = state, stepper.key, feed.join([batch], steps), np.zeros(1, np.int32)
+    arguments = (
+        *state.without_frozen(),
+        stepper.key,
+        feed.join([batch], steps),
+        np.zeros(1, np.int32),
+    )
     shapes = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), arguments)
     return program.lower(*shapes).compile()
 

@@ -7,23 +7,21 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from randms.train_lib import data
-from randms.train_lib.config import resolve
-from randms.train_lib.training.loop import Stepper, Tally
-from randms.train_lib.training.trainer import trainer_for
+from randms.train_lib import ask, resolve
+from randms.train_lib.fitting.initial_weights import initial_model
+from randms.train_lib.training.loop import Stepper
+from randms.train_lib.training.programs import Programs
 
 
 def stepper_for(config: dict[str, Any]) -> Stepper:
-    settings = resolve(config)
-    dataset = data.load(**settings.data)
-    trainer = trainer_for(settings, dataset.preprocessing, dataset.class_names)
-    return Stepper(trainer, settings, dataset.train)
+    settings, dataset = resolve(ask(config))
+    return Stepper(Programs().trainer(settings, dataset), settings, dataset)
 
 
 def training(config: dict[str, Any]) -> Callable[[int], None]:
     """A function that takes so many more steps through the product's own loop, and waits."""
     stepper = stepper_for(config)
-    state, tally = stepper.start(), Tally()
+    state, tally = stepper.start(initial_model(*resolve(ask(config))).backbone.weights)
 
     def take(steps: int) -> None:
         nonlocal state

@@ -2,13 +2,12 @@
 
 python -m benchmarks.labelling SETS
 
-SETS is as for `benchmarks.few_photos`. Both work on frozen DINOv2-S features of each set's
-training and pool images, and a probe on them stands in for a tuned model. It needs cleanlab.
+SETS is as in `suite.py`. Every model is a run of `finetune:quick`. It needs cleanlab.
 """
 
-import csv
 import json
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -16,80 +15,58 @@ from cleanlab.rank import get_label_quality_scores
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 
-from randms.train_lib import data
-from randms.train_lib.config import load_config
-from randms.train_lib.inference.probe import fit_probe
-from randms.train_lib.labelling.reviewing import doubts, probe_logits
-from randms.train_lib.labelling.suggesting import cover
-from randms.train_lib.scores import Scored, softmax
-from randms.train_lib.training.probing import Start
-from randms.train_lib.training.settling import ask, settle
-from randms.train_lib.training.trainer import trainer_for
+from benchmarks import suite
+from benchmarks.suite import Photo
+from randms.train_lib import ImageClassifier, data
+from randms.train_lib.inference.model import load_model
+from randms.train_lib.labelling import review, suggest
 
 SEEDS = 5
 
 
-def described(folder: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The features and labels of the training and pool images, and then of the test images."""
-    run, dataset = settle(ask(load_config("finetune"), {"data.source": str(folder / "labelled")}))
-    start = Start(trainer_for(run.settings, run.preprocessing, run.class_names), dataset.train, 0)
-    rows = [*csv.DictReader((folder / "pool.csv").read_text().splitlines())]
-    pool = data.load_files([folder / row["path"] for row in rows], run.preprocessing)
-    labels = [*dataset.train.labels, *(run.class_names.index(row["label"]) for row in rows)]
-    train, pooled, test = (start.describe(s).features for s in (dataset.train, pool, dataset.test))
-    return np.vstack([train, pooled]), np.array(labels), test, dataset.test.labels
+def fitted(photos: list[Photo]) -> ImageClassifier:
+    return ImageClassifier().fit(*zip(*photos, strict=True))
 
 
-def some_of_each(labels: np.ndarray, count: int, random: np.random.RandomState) -> np.ndarray:
-    members = (np.flatnonzero(labels == label) for label in np.unique(labels))
-    return np.concatenate([random.permutation(rows)[:count] for rows in members])
-
-
-def found(features: np.ndarray, labels: np.ndarray, seed: int) -> dict[str, float]:
+def found(folder: Path, seed: int, run: Path) -> dict[str, float]:
     """Of the tenth of the labels that are changed, the share in the first 15% of a ranking."""
-    random, classes = np.random.RandomState(seed), labels.max() + 1
-    rows = some_of_each(labels, 30, random)
-    features, given = features[rows], labels[rows]
-    changed = random.permutation(len(rows))[: len(rows) // 10]
-    given[changed] = (given[changed] + random.randint(1, classes, len(changed))) % classes
+    random, (photos, _) = np.random.RandomState(seed), suite.draw(folder, 30, seed)
+    names, given = np.unique([photo.label for photo in photos], return_inverse=True)
+    changed = random.permutation(len(photos))[: len(photos) // 10]
+    given[changed] = (given[changed] + random.randint(1, len(names), len(changed))) % len(names)
+    paths = [photo.path for photo in photos]
+    fitted([*map(Photo, paths, names[given])]).save(run)
 
-    split = data.Split.whole(np.zeros((len(rows), 1, 1, 1), np.uint8), given)
-    _, ours = doubts(Scored(probe_logits(features, split, classes), given, split.groups))
-    model = LogisticRegression(max_iter=500)  # As in cleanlab's own tutorials.
-    p = cross_val_predict(model, features - features.mean(0), given, method="predict_proba")
-    ranks = {"review": -ours, "cleanlab": get_label_quality_scores(given, p)}
-    first = round(0.15 * len(rows))
-    return {name: np.isin(changed, x.argsort()[:first]).mean() for name, x in ranks.items()}
-
-
-def gained(
-    features: np.ndarray, labels: np.ndarray, test: np.ndarray, answers: np.ndarray, seed: int
-) -> dict[str, float]:
-    """Test accuracy from 2 images a class, and three times as many more as there are classes."""
-    random, classes = np.random.RandomState(seed), labels.max() + 1
-    known = some_of_each(labels, 2, random)
-    rest = random.permutation(np.setdiff1d(np.arange(len(labels)), known))
-    p = softmax(fit_probe(features[known], labels[known], classes)(features[rest]))
-    picks = {
-        "suggest": cover(features[rest], features[known], p, 3 * classes),
-        "random": range(3 * classes),
+    model = load_model(run)
+    features = model.embed(data.load_files(paths, model.preprocessing)).features
+    judge = LogisticRegression(max_iter=500)  # As in cleanlab's own tutorials.
+    p = cross_val_predict(judge, features - features.mean(0), given, method="predict_proba")
+    orders = {
+        "review": [paths.index(Path(finding.path)) for finding in review(run)],
+        "cleanlab": get_label_quality_scores(given, p).argsort(),
     }
+    first = round(0.15 * len(photos))
+    return {name: np.isin(changed, order[:first]).mean() for name, order in orders.items()}
 
-    def accuracy(rows: np.ndarray) -> float:
-        return np.mean(fit_probe(features[rows], labels[rows], classes)(test).argmax(1) == answers)
 
-    return {name: accuracy(np.concatenate([known, rest[pick]])) for name, pick in picks.items()}
+def gained(folder: Path, seed: int, run: Path) -> dict[str, float]:
+    """Test accuracy from 2 images a class, and three times as many more as there are classes."""
+    known, rest = suite.draw(folder, 2, seed)
+    fitted(known).save(run)
+    count, test = 3 * len(known) // 2, zip(*suite.labelled(folder, "test"), strict=True)
+    chosen = {each.path for each in suggest(run, [photo.path for photo in rest], count)}
+    picks = {"suggest": [photo for photo in rest if photo.path in chosen], "random": rest[:count]}
+    paths, labels = test
+    return {name: fitted(known + pick).score(paths, labels) for name, pick in picks.items()}
 
 
 def main(sets: Path) -> None:
-    for folder in sorted(path.parent for path in sets.glob("*/pool.csv")):
-        features, labels, *test = described(folder)
-        has_enough = np.bincount(labels).min() >= 30
-        trials = [
-            gained(features, labels, *test, seed)
-            | (found(features, labels, seed) if has_enough else {})
-            for seed in range(SEEDS)
-        ]
+    for folder in suite.sets(sets):
+        trials = []
+        for seed in range(SEEDS):
+            with tempfile.TemporaryDirectory() as scratch:
+                runs = Path(scratch, "few"), Path(scratch, "many")
+                trials.append(gained(folder, seed, runs[0]) | found(folder, seed, runs[1]))
         means = {name: round(100 * np.mean([t[name] for t in trials]), 1) for name in trials[0]}
         print(json.dumps({"set": folder.name, **means}), flush=True)
 

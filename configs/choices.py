@@ -8,7 +8,7 @@ import numpy as np
 class Family(NamedTuple):
     """Networks that train alike."""
 
-    brings: dict[str, Any]
+    defaults: dict[str, Any]
     rates: dict[str, tuple[float, float]]  # By optimiser: the learning rate and the weight decay.
     finetune: dict[str, Any] | None = None  # What the config of that name adds.
 
@@ -23,12 +23,16 @@ VIT = Family(
     {"train.optimizer": "adamw", "train.clip": 1.0},
     {"sgd": (0.03, 1e-4), "muon": (5e-3, 0.05), "adamw": (1e-3, 0.05)},
 )
+PRETRAINED = {
+    "data.image_size": None,  # These three are the backbone's own.
+    "data.mean": None,
+    "data.std": None,
+    "data.channels": 3,
+    "train.keep_checkpoints": False,
+}
 PRETRAINED_RESNET = Family(
     {
-        "data.image_size": 160,
-        "data.channels": 3,
-        "data.mean": (0.485, 0.456, 0.406),  # ImageNet's, which the weights expect.
-        "data.std": (0.229, 0.224, 0.225),
+        **PRETRAINED,
         "train.steps": 150,
         "train.batch_size": 32,
         "train.optimizer": "sgd",
@@ -38,10 +42,7 @@ PRETRAINED_RESNET = Family(
 )
 PRETRAINED_VIT = Family(
     {
-        "data.image_size": 112,
-        "data.channels": 3,
-        "data.mean": None,  # The weights' own.
-        "data.std": None,
+        **PRETRAINED,
         "objective.label_smoothing": 0.1,
         "train.epochs": "auto",
         "train.batch_size": 8,
@@ -49,6 +50,7 @@ PRETRAINED_VIT = Family(
         "train.warmup": 0.1,
         "train.clip": 1.0,
         "train.probe": 4,
+        "train.refit": None,
         "train.temperature": 0.6,
         "train.eval_every": 1000,  # Scoring and saving cost as much as many steps.
         "train.checkpoint_every": 200,
@@ -91,6 +93,6 @@ def length_factor(variety: float) -> float:
     return float(np.interp(variety, (0.2, 0.45), (2, 1)))
 
 
-def ops_probability(lead: float) -> float:
+def ops_probability(margin: float) -> float:
     """By how far the features set the classes apart. If they do it well, ops only blur that."""
-    return round(float(np.interp(lead, (0.38, 0.48), (0.5, 0.1))), 1)
+    return round(float(np.interp(margin, (0.38, 0.48), (0.5, 0.1))), 1)

@@ -44,6 +44,7 @@ def get_config() -> ConfigDict:
     config.objective.label_smoothing = 0.0
 
     config.train = ConfigDict()
+    config.train.stages = ("probe", "tune", "refit", "propagate", "cross_validate", "calibrate")
     config.train.steps = 3000
     config.train.epochs = None  # In place of the steps.
     config.train.batch_size = 64
@@ -60,10 +61,12 @@ def get_config() -> ConfigDict:
     config.train.clip = None  # The gradient's largest global norm.
     config.train.average_decay = 0.999
     config.train.probe = 0  # Starts the head as a linear probe, on so many views of each image.
+    config.train.refit = False  # Fits the head again after tuning. None: if the epochs are few.
     config.train.temperature = 1.0  # What calibration starts from.
     config.train.log_every = None  # Unset, these three follow the number of steps.
     config.train.eval_every = None
     config.train.checkpoint_every = None
+    config.train.keep_checkpoints = True  # Once the run is complete.
     config.train.steps_per_call = None  # Unset: 1 on a CPU, 16 on an accelerator.
     config.train.resident_mb = 2048  # A larger training set streams from disk.
     return config

@@ -2,7 +2,8 @@
 
 randms train --config=finetune --config.data.source=my_photos --workdir=runs/photos
 
-`finetune:resnet18` makes a smaller model, and a less accurate one.
+`finetune:quick` stops at the probe, and takes seconds. `finetune:resnet18` makes a smaller model,
+and a less accurate one.
 """
 
 from ml_collections import ConfigDict
@@ -10,18 +11,31 @@ from ml_collections import ConfigDict
 from randms.configs import choices, default
 from randms.configs.shipped import shipped
 
+QUICK = {
+    "train.stages": ("probe", "propagate", "cross_validate", "calibrate"),
+    "augment.probability": 0.0,  # No step is taken, so nothing is left for the data to choose.
+    "augment.exclude": (),
+    "augment.turn": False,
+    "train.learning_rate": 1e-4,
+    "train.epochs": 1,
+}
+SIZES = {
+    "vit": ("pretrained_vit", {}),
+    "quick": ("pretrained_vit", QUICK),
+    "resnet18": ("pretrained_resnet18", {}),
+}
+
 
 @shipped
-def get_config(network: str = "vit") -> ConfigDict:
-    if network not in ("vit", "resnet18"):
-        raise ValueError(f"the networks are vit and resnet18, and not {network!r}")
+def get_config(size: str = "vit") -> ConfigDict:
+    if size not in SIZES:
+        raise ValueError(f"the sizes are {', '.join(SIZES)}, and not {size!r}")
     config = default.get_config()
-    config.model.name = f"pretrained_{network}"
+    config.model.name, changes = SIZES[size]
     family = choices.FAMILIES[config.model.name]
-    config.data.update(channels=None, mean=None, std=None)
-    rate, decay = family.rates[family.brings["train.optimizer"]]
+    rate, decay = family.rates[family.defaults["train.optimizer"]]
     rates = {"train.learning_rate": rate, "train.weight_decay": decay}
-    for path, value in (family.brings | rates | (family.finetune or {})).items():
+    for path, value in (family.defaults | rates | (family.finetune or {}) | changes).items():
         section, _, field = path.partition(".")
         config[section][field] = value
     return config

@@ -4,14 +4,13 @@ A network maps standardised NHWC images to float32 logits, as `network(images, t
 Between its stages it calls `tap(site, activations)` and goes on with the result. In training,
 an ensemble gives logits of the shape (batch, members, classes), and each member has its own loss.
 
-A network that draws at random takes `keys` too, one for each image. It may have the methods
-`pretrained(shapes)`, the weights to start from; `depth_of(path)`, how many blocks lie between a
-parameter and the head; and `decays(path)`, whether weight decay suits it.
+A network that draws at random takes `keys` too, one for each image. The protocols below are the
+methods that it may also have.
 """
 
 import functools
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol, runtime_checkable
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -21,8 +20,27 @@ from jax.typing import DTypeLike
 Tap = Callable[[str, Array], Array]
 Layer = Callable[..., nn.Module]
 
+HEAD = "head"  # The name of our networks' last layer.
 # A head that starts small sends no noise into the pretrained weights below it.
 SMALL_HEAD = nn.initializers.normal(1e-3)
+
+
+@runtime_checkable
+class HasWeights(Protocol):
+    def pretrained(self, shapes: Mapping[str, Any]) -> dict[str, Any]:
+        """Values to start from, for any of these variables."""
+
+
+@runtime_checkable
+class HasDepths(Protocol):
+    def depth_of(self, path: tuple[str, ...]) -> int:
+        """How many blocks lie between a parameter and the head."""
+
+
+@runtime_checkable
+class HasDecays(Protocol):
+    def decays(self, path: tuple[str, ...]) -> bool:
+        """Whether weight decay suits a parameter."""
 
 
 def no_tap(site: str, activations: Array) -> Array:
@@ -53,7 +71,7 @@ class Network(nn.Module):
         """The global mean, then a linear layer in float32."""
         pooled = tap("pooled", x.mean((1, 2), dtype=jnp.float32))
         init = nn.initializers.xavier_normal()
-        return nn.Dense(self.num_classes, kernel_init=init, name="head")(pooled)
+        return nn.Dense(self.num_classes, kernel_init=init, name=HEAD)(pooled)
 
 
 def apply_fixed(owner: nn.Module, name: str, part: nn.Module, *inputs: Any) -> Array:

@@ -10,7 +10,8 @@ from flax import traverse_util
 from jax import Array
 
 from randms.models import hub
-from randms.models.layers import SMALL_HEAD, Layer, Network, Tap, apply_fixed, conv, no_tap
+from randms.models.backbone import Card, Defaults, Pretrained, hashable
+from randms.models.layers import HEAD, SMALL_HEAD, Layer, Network, Tap, apply_fixed, conv, no_tap
 
 _TIMM_LEAVES = {
     "kernel": "weight",
@@ -21,11 +22,12 @@ _TIMM_LEAVES = {
 }
 
 
-class PretrainedResNet18(Network):
+class PretrainedResNet18(Network, Pretrained):
     """ResNet-18 with ImageNet weights, from a Hugging Face repository or a folder."""
 
     weights: str = "timm/resnet18.a1_in1k"
     trained_stages: int = 1  # The last so many of the four. The others, and the stem, stay fixed.
+    card: Card | None = None
 
     blocks: ClassVar[tuple[int, ...]] = (2, 2, 2, 2)
     bottleneck: ClassVar[bool] = False
@@ -33,7 +35,16 @@ class PretrainedResNet18(Network):
     def __post_init__(self) -> None:
         if not 0 <= self.trained_stages <= 4:
             raise ValueError(f"trained_stages must be from 0 to 4; got {self.trained_stages}")
+        object.__setattr__(self, "card", self.card and hashable(self.card))
         super().__post_init__()
+
+    @staticmethod
+    def read_architecture(source: str) -> dict[str, Any]:
+        return {}
+
+    @staticmethod
+    def defaults(card: Card) -> Defaults:
+        return Defaults(160, mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225), options={})
 
     @nn.compact
     def __call__(self, x: Array, *, train: bool, tap: Tap = no_tap) -> Array:
@@ -49,23 +60,22 @@ class PretrainedResNet18(Network):
                 x = self._block(unit, f"layer{stage}.{block}", x, 32 * 2**stage, stride)
             x = tap(f"stage{stage}", x)
         pooled = tap("pooled", x.mean((1, 2), dtype=jnp.float32))
-        return nn.Dense(self.num_classes, kernel_init=SMALL_HEAD, name="head")(pooled)
+        return nn.Dense(self.num_classes, kernel_init=SMALL_HEAD, name=HEAD)(pooled)
 
     @nn.nowrap
     def depth_of(self, path: tuple[str, ...]) -> int:
         """0 for the head, 1 for the last residual block, and so on to the stem."""
         if not path[0].startswith("layer"):
-            return 0 if path[0] == "head" else sum(self.blocks) + 1
+            return 0 if path[0] == HEAD else sum(self.blocks) + 1
         stage, block = map(int, path[0].removeprefix("layer").split(".")[:2])
         return sum(self.blocks[stage - 1 :]) - block
 
     @nn.nowrap
     def pretrained(self, shapes: Mapping[str, Any]) -> dict[str, Any]:
-        """The stored value of each of these variables but the head's."""
-        stored, variables = hub.load_safetensors(self.weights), {}
+        stored, variables = hub.load_safetensors(self.source()), {}
         for path, like in traverse_util.flatten_dict(shapes).items():
             _, name, *_, leaf = path
-            if name == "head":
+            if name == HEAD:
                 continue
             if leaf != "kernel":
                 name = name.replace("conv", "bn").replace("downsample.0", "downsample.1")

@@ -6,33 +6,40 @@ from typing import Any
 
 import flax.linen as nn
 from flax import traverse_util
-from flax.core import FrozenDict
 
 from randms.models import vit_layouts
-from randms.models.layers import SMALL_HEAD
+from randms.models.backbone import Card, Defaults, Pretrained, hashable
+from randms.models.layers import HEAD, SMALL_HEAD
 from randms.models.vit import Architecture, Transformer
 
 
-class PretrainedViT(Transformer):
-    """DINOv2, Google's ViT or one of timm's, from a Hugging Face repository or a folder.
-
-    `PretrainedViT.card(weights)` reads the architecture, and the pixels' "mean" and "std". Given
-    that card, only `pretrained` opens the weights.
-    """
+class PretrainedViT(Transformer, Pretrained):
+    """DINOv2, Google's ViT or one of timm's, from a Hugging Face repository or a folder."""
 
     weights: str = "facebook/dinov2-small"
-    trained_blocks: int = 6  # The last so many. With all of them, the embeddings learn too.
-    card: Mapping[str, Any] | None = None
+    # The last so many, or else half. With all of them, the embeddings learn too.
+    trained_blocks: int | None = None
+    card: Card | None = None
 
     def __post_init__(self) -> None:
-        card = self.card or vit_layouts.read_card(self.weights)
-        hashable = {name: tuple(x) if isinstance(x, list) else x for name, x in card.items()}
-        object.__setattr__(self, "card", FrozenDict(hashable))
-        if not 0 <= self.trained_blocks <= card["depth"]:
+        card = self.card or self.read_card(self.weights)
+        object.__setattr__(self, "card", hashable(card))
+        if self.trained_blocks is None:
+            object.__setattr__(self, "trained_blocks", card["depth"] // 2)
+        elif not 0 <= self.trained_blocks <= card["depth"]:
             raise ValueError(
                 f"trained_blocks must be from 0 to {card['depth']}; got {self.trained_blocks}"
             )
         super().__post_init__()
+
+    @staticmethod
+    def read_architecture(source: str) -> dict[str, Any]:
+        return vit_layouts.read_architecture(source)
+
+    @staticmethod
+    def defaults(card: Card) -> Defaults:
+        options = {"trained_blocks": card["depth"] // 2}
+        return Defaults(card["image_size"], card["mean"], card["std"], options)
 
     @nn.nowrap
     def architecture(self, *size: int) -> Architecture:
@@ -42,7 +49,8 @@ class PretrainedViT(Transformer):
     @nn.nowrap
     def learns(self, part: str) -> bool:
         """The last norm learns with the last block, and the embeddings with the first."""
-        return max(1, min(self.depth_of((part,)), self.architecture().depth)) <= self.trained_blocks
+        depth = max(1, min(self.depth_of((part,)), self.architecture().depth))
+        return depth <= (self.trained_blocks or 0)
 
     @nn.nowrap
     def head_init(self) -> nn.initializers.Initializer:
@@ -50,11 +58,10 @@ class PretrainedViT(Transformer):
 
     @nn.nowrap
     def pretrained(self, shapes: Mapping[str, Any]) -> dict[str, Any]:
-        """The stored value of each of these variables but the head's."""
-        stored, variables = vit_layouts.read_arrays(self.weights, self.architecture()), {}
+        stored, variables = vit_layouts.read_arrays(self.source(), self.architecture()), {}
         for path, like in traverse_util.flatten_dict(shapes).items():
             name = ".".join(part for part in path if part not in ("params", "fixed"))
-            if name.startswith("head."):
+            if path[1] == HEAD:
                 continue
             array = stored.pop(name, None)
             if array is None or array.shape != like.shape:
@@ -63,7 +70,3 @@ class PretrainedViT(Transformer):
         if stored:
             raise ValueError(f"{self.weights} is for another network: it also has {min(stored)}")
         return traverse_util.unflatten_dict(variables)
-
-
-# Set here, so that the field's default stays None. An instance's own card hides it.
-PretrainedViT.card = staticmethod(vit_layouts.read_card)  # type: ignore[assignment]

@@ -18,7 +18,7 @@ from jax import Array, lax
 from jax.typing import DTypeLike
 
 from randms.models.bicubic import resize
-from randms.models.layers import Tap, apply_fixed, no_tap
+from randms.models.layers import HEAD, Tap, apply_fixed, no_tap
 
 _NORMAL = nn.initializers.normal(0.02)
 
@@ -90,7 +90,7 @@ class Transformer(nn.Module):
                 x = jnp.concatenate([tokens, tapped.reshape(patches.shape)], 1)
 
         pooled = tap("pooled", self._part("pool", Pool(vit, parent=None), x))
-        return nn.Dense(self.num_classes, kernel_init=self.head_init(), name="head")(pooled)
+        return nn.Dense(self.num_classes, kernel_init=self.head_init(), name=HEAD)(pooled)
 
     @nn.nowrap
     def architecture(self, height: int, width: int) -> Architecture:
@@ -110,7 +110,7 @@ class Transformer(nn.Module):
         depth = self.architecture(1, 1).depth
         if path[0].startswith("block"):
             return depth - int(path[0].removeprefix("block"))
-        return 0 if path[0] in ("head", "pool") else depth + 1
+        return 0 if path[0] in (HEAD, "pool") else depth + 1
 
     @nn.nowrap
     def decays(self, path: tuple[str, ...]) -> bool:

@@ -46,8 +46,8 @@ _IN_A_BLOCK = {
 _UNUSED = r"(classifier|head|pooler\.dense)\.(weight|bias)|embeddings\.mask_token"
 
 
-def read_card(weights: str) -> dict[str, Any]:
-    """The fields of the `Architecture`, and the "mean" and "std" of pixels in [0, 1], as JSON."""
+def read_architecture(weights: str) -> dict[str, Any]:
+    """The fields of the `Architecture`, and the "image_size", "mean" and "std" that suit it."""
     config = hub.load_json(weights, "config.json")
     try:
         read = _timm_config if "architecture" in config else _transformers_config
@@ -74,7 +74,11 @@ def read_card(weights: str) -> dict[str, Any]:
         raise ValueError(f"{weights} is no ViT that we can load: it lacks {error}") from None
     if width % vit.heads:
         raise ValueError(f"{weights} has {vit.heads} heads, which do not divide its width, {width}")
-    return dataclasses.asdict(vit) | {"grid": list(vit.grid), "mean": mean, "std": std}
+    # DINOv2 was also trained on small crops, and keeps most of its accuracy on 8 × 8 patches. The
+    # others saw one size only.
+    is_dinov2 = "dinov2" in (config.get("architecture") or config["model_type"])
+    pixels = {"image_size": 8 * patch if is_dinov2 else size, "mean": mean, "std": std}
+    return dataclasses.asdict(vit) | {"grid": list(vit.grid), **pixels}
 
 
 def read_arrays(weights: str, vit: Architecture) -> dict[str, np.ndarray]:
@@ -120,7 +124,7 @@ def _transformers_config(weights: str, config: Mapping[str, Any]) -> Config:
         "pool": "token" if family == "vit" else "both",
     }
     pixels = _HALVES if family == "vit" else _IMAGENET
-    if hub.lacks(weights, file := "preprocessor_config.json"):
+    if not hub.has(weights, file := "preprocessor_config.json"):
         logger.warning("%s has no %s, so we take %s's usual %s.", weights, file, family, pixels)
     else:
         pixels = pixels | hub.load_json(weights, file)

@@ -57,9 +57,15 @@ def hub_weights():
     """Gives the weights file of a repository on the Hugging Face hub."""
     import huggingface_hub
 
+    from randms.models.hub import PINNED
+
     def fetch(repository):
         try:
-            return Path(huggingface_hub.hf_hub_download(repository, "model.safetensors"))
+            return Path(
+                huggingface_hub.hf_hub_download(
+                    repository, "model.safetensors", revision=PINNED.get(repository)
+                )
+            )
         except OSError as error:
             (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no model hub: {error}")
 

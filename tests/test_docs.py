@@ -7,7 +7,7 @@ import types
 
 import pytest
 
-from randms.train_lib.commands.arguments import settings_from
+from randms.train_lib.commands.arguments import request_from
 from randms.train_lib.commands.cli import parse
 from tests.conftest import ROOT
 
@@ -35,7 +35,7 @@ def test_commands_are_understood(page):
                 ":" in str(value) for value in vars(arguments).get("overrides", {}).values()
             )
             if "config" in arguments and not users_own:
-                settings_from(arguments)
+                request_from(arguments)
 
 
 def test_links_lead_somewhere(page):

@@ -10,6 +10,7 @@ import flax.linen as nn
 import numpy as np
 
 from randms.train_lib.config import override
+from randms.train_lib.fitting.resolving import ask, resolve
 from tests.conftest import ROOT
 
 
@@ -53,6 +54,10 @@ def changes(source, **more):
 
 def config(source, **more):
     return override({}, changes(source, **more))
+
+
+def resolved(source, **more):
+    return resolve(ask(config(source, **more)))
 
 
 def flags(source, **more):

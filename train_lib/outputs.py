@@ -104,30 +104,34 @@ def write_whole(path: Path, content: bytes) -> None:
 
 
 def write_beside_theirs(path: Path, content: bytes, looks_ours: Callable[[bytes], object]) -> Path:
-    """Writes `path`, or takes another name if a file there is not one that randms left so.
-
-    A ledger in the folder has the digest of each file written. `looks_ours` judges by its content
-    a file that the ledger lacks, as one is after a copy or from an earlier release.
-    """
-    ledger = _ledger(path)
-
-    def is_free(place: Path) -> bool:
-        if place.is_symlink() or not place.is_file():
-            return not os.path.lexists(place)
-        present = place.read_bytes()
-        if place.name in ledger:
-            return hashlib.sha256(present).hexdigest() in ledger[place.name]
-        return bool(looks_ours(present))
-
+    """Writes `path`, or takes another name if a file there is not one that randms left so."""
     others = (path.with_stem(f"{path.stem}.randms{n or ''}") for n in itertools.count())
-    place = next(filter(is_free, itertools.chain([path], others)))
+    places = itertools.chain([path], others)
+    place = next(p for p in places if is_free(p, lambda file: looks_ours(file.read_bytes())))
     if place != path:
         logger.warning("%s is not as randms wrote it, so this one is %s.", path, place.name)
-    # The ledger goes first and keeps the last digest too, in case the process dies between the two.
-    digests = [hashlib.sha256(x).hexdigest() for x in (content, *_content(place))]
-    write_json(path.with_name(LEDGER), ledger | {place.name: digests})
-    write_whole(place, content)
+    write_listed(place, content)
     return place
+
+
+def is_free(path: Path, looks_ours: Callable[[Path], object]) -> bool:
+    """Whether nothing is there, or a file that is as randms left it.
+
+    A ledger in the folder has the digest of each file written. `looks_ours` decides for a file
+    that the ledger lacks, as one is after a copy or from an earlier release.
+    """
+    if path.is_symlink() or not path.is_file():
+        return not os.path.lexists(path)
+    if digests := _ledger(path).get(path.name):
+        return hashlib.sha256(path.read_bytes()).hexdigest() in digests
+    return bool(looks_ours(path))
+
+
+def write_listed(path: Path, content: bytes) -> None:
+    # The ledger goes first and keeps the last digest too, in case the process dies between the two.
+    digests = [hashlib.sha256(x).hexdigest() for x in (content, *_content(path))]
+    write_json(path.with_name(LEDGER), _ledger(path) | {path.name: digests})
+    write_whole(path, content)
 
 
 def is_unlisted(path: Path) -> bool:

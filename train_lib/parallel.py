@@ -22,7 +22,7 @@ def check_divides(name: str, size: int, passes: int = 1) -> None:
     if size % parts:
         below = size - size % parts
         choices = " or ".join(str(n) for n in (below, below + parts) if n)
-        among = f"{jax.device_count()} devices" + f" and {passes} passes" * (passes > 1)
+        among = f"{jax.device_count()} devices" + (f" and {passes} passes" if passes > 1 else "")
         raise UsageError(f"{name}={size} does not divide among {among}. Use {choices}.")
 
 
@@ -31,6 +31,30 @@ def over_devices(function: Callable[..., Any], in_axes: Any, *, donate: bool = F
     return jax.pmap(
         function, AXIS, in_axes=in_axes, out_axes=None, donate_argnums=(0,) if donate else ()
     )
+
+
+class InBatches:
+    """Runs a function of weights and images over any number of images, on all devices."""
+
+    def __init__(self, function: Callable[[Any, jax.Array], Any]) -> None:
+        def gathered(weights: Any, images: jax.Array) -> Any:
+            return jax.lax.all_gather(function(weights, images), AXIS, tiled=True)
+
+        self._program = over_devices(gathered, (None, 0))
+
+    def __call__(
+        self, weights: Any, read: Callable[[np.ndarray], np.ndarray], count: int, batch_size: int
+    ) -> Any:
+        """`read` gives the images at some of `count` positions."""
+        size = -(-batch_size // jax.device_count()) * jax.device_count()
+        outputs: list[Any] = []
+        for start in range(0, count, size):
+            # The last image pads the last batch, so that one program serves them all.
+            rows = local_share(np.arange(start, start + size).clip(max=count - 1))
+            images = read(rows.ravel())
+            outputs.append(self._program(weights, images.reshape(*rows.shape, *images.shape[1:])))
+            outputs[-2:-1] = jax.device_get(outputs[-2:-1])  # At most two batches are in flight.
+        return jax.tree.map(lambda *xs: np.concatenate(xs)[:count], *jax.device_get(outputs))
 
 
 def replicate(tree: Any) -> Any:

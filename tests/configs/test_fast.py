@@ -1,11 +1,12 @@
 import pytest
 
-from randms.train_lib.commands.arguments import settings_from
+from randms.train_lib.classifier import build_classifier
+from randms.train_lib.commands.arguments import request_from
 from randms.train_lib.commands.cli import parse
-from randms.train_lib.config import load_config, override, resolve
+from randms.train_lib.config import load_config, override
 from randms.train_lib.config.files import shipped
 from randms.train_lib.data import Preprocessing
-from randms.train_lib.inference.classifier import build_classifier
+from randms.train_lib.fitting.resolving import ask
 from randms.train_lib.training.flops import training_flops_per_image
 from randms.train_lib.training.run import train_and_evaluate
 
@@ -13,10 +14,10 @@ pytestmark = pytest.mark.slow
 
 
 def flops(config, channels, classes):
-    settings = resolve(load_config(config))
+    settings = ask(load_config(config))
     side, half = settings.data["image_size"], (0.5,) * channels
     pixels = Preprocessing((side, side, channels), half, half)
-    an_image = training_flops_per_image(build_classifier(settings.model, pixels, classes))
+    an_image = training_flops_per_image(build_classifier(settings.model, pixels.shape, classes))
     return an_image * settings.train.batch_size * settings.train.steps
 
 
@@ -56,7 +57,7 @@ def test_a_narrow_and_short_fast_run_learns(tmp_path):
     ],
 )
 def test_what_a_command_trains_with(command, model, optimizer):
-    settings = settings_from(parse(command.split())[1])
+    settings = request_from(parse(command.split())[1])
     assert (settings.model.name, settings.train.optimizer) == (model, optimizer)
 
 

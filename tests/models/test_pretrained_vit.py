@@ -63,7 +63,7 @@ def test_weights_in_bfloat16_load_from_a_file(tmp_path):
 
 
 def test_a_stored_card_builds_the_network_without_its_weights(tmp_path):
-    card = PretrainedViT.card(write(tmp_path, "registers"))
+    card = PretrainedViT.read_card(write(tmp_path, "registers"))
     assert json.loads(json.dumps(card)) == card
     read = PretrainedViT(2, weights=str(tmp_path), trained_blocks=1)
     given = PretrainedViT(2, weights=str(tmp_path / "gone"), trained_blocks=1, card=card)
@@ -74,7 +74,7 @@ def test_a_stored_card_builds_the_network_without_its_weights(tmp_path):
 def test_without_a_preprocessor_the_statistics_are_the_familys(tmp_path, caplog):
     write(tmp_path, "google")
     (tmp_path / "preprocessor_config.json").unlink()
-    assert PretrainedViT.card(str(tmp_path))["std"] == [0.5] * 3
+    assert PretrainedViT.read_card(str(tmp_path))["std"] == [0.5] * 3
     assert "no preprocessor_config.json" in caplog.text
 
 
@@ -131,7 +131,9 @@ def test_what_we_cannot_compute_is_refused_with_its_cause(layout, changes, cause
 
 
 def test_too_many_blocks_and_a_folder_without_a_config_are_refused(tmp_path):
+    write(tmp_path, "timm")
+    (tmp_path / "config.json").unlink()
     with pytest.raises(ValueError, match=r"cannot read .*config\.json"):
-        PretrainedViT.card(str(tmp_path))
+        PretrainedViT.read_card(str(tmp_path))
     with pytest.raises(ValueError, match=f"from 0 to {DEPTH}"):
         PretrainedViT(2, weights=write(tmp_path, "timm"), trained_blocks=DEPTH + 1)

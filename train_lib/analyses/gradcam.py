@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 from randms import measures
 from randms.core.pixels import to_float
 from randms.train_lib.analyses.study import Findings, Study, watched_split
+from randms.train_lib.classifier import Classifier
 from randms.train_lib.data import Split
 from randms.train_lib.errors import UsageError
-from randms.train_lib.inference.classifier import Classifier, build_classifier
-from randms.train_lib.inference.trained import load_trained
+from randms.train_lib.inference.model import load_model
 from randms.train_lib.reports import plots
 from randms.train_lib.reports.table import Summary, Table
 from randms.train_lib.runs.folder import Run
@@ -31,9 +31,10 @@ class Explained(NamedTuple):
 
 def analyze(study: Study, arguments: argparse.Namespace) -> Findings:
     for settings in {point.settings.model.name: point.settings for point in study.points}.values():
-        model = study.settled(settings)[0].model
-        if not build_classifier(model, study.dataset.preprocessing, 2).takes("tap"):
-            raise UsageError(f"gradcam needs a network whose __call__ takes a `tap`: {model.name}.")
+        if not study.programs.classifier(*study.resolved(settings)).takes("tap"):
+            raise UsageError(
+                f"gradcam needs a network whose __call__ takes a `tap`: {settings.model.name}."
+            )
     table, rows = study.trained(), [["Method", "Data", "Lowest ×1000", "Highest ×1000"]]
     values: dict[str, Any] = {row: {} for row in table.rows}
     heat = {}
@@ -57,8 +58,8 @@ def analyze(study: Study, arguments: argparse.Namespace) -> Findings:
 
 def _explain(run: Run, split: Split) -> Explained:
     """As in the paper, the weights are averaged over the images that the network gets right."""
-    model = load_trained(run.folder)
-    weights, explain = jax.device_put(model.weights), jax.jit(_explainer(model.classifier))
+    model = load_model(run.folder)
+    weights, explain = jax.device_put(model.backbone.weights), jax.jit(_explainer(model.classifier))
 
     def batch(rows: np.ndarray) -> Any:
         padded = np.resize(rows, BATCH)

@@ -10,7 +10,6 @@ from randms.train_lib.analyses import summaries
 from randms.train_lib.analyses.study import Findings, Study, watched_split
 from randms.train_lib.errors import UsageError
 from randms.train_lib.reports.table import Summary
-from randms.train_lib.training.examiner import Examiner
 
 logger = logging.getLogger(__name__)
 
@@ -21,7 +20,7 @@ def analyze(study: Study, arguments: argparse.Namespace) -> Findings:
         cells = table.column(column)
         subsets = {repr(run.settings.data): run.settings for cell in cells for run in cell.runs}
         scores = []
-        for _, dataset in map(study.settled, subsets.values()):
+        for _, dataset in map(study.resolved, subsets.values()):
             train, split = (
                 dataset.train,
                 dataset.splits.get(dataset.scored_on) or watched_split(dataset),
@@ -30,10 +29,9 @@ def analyze(study: Study, arguments: argparse.Namespace) -> Findings:
                 predicted = measures.hog_svm(train.images(), train.labels, split.images())
             except ValueError as error:
                 raise UsageError(f"{error}.") from error
-            examiner = Examiner(cells[0].runs[0].settings, dataset)
             votes = np.eye(len(dataset.class_names))[predicted]
             scores.append(
-                100 * examiner.mark(votes, dataset.scored_on).summary()[examiner.headline]
+                100 * dataset.scored(dataset.scored_on, votes).summary()[dataset.headline]
             )
         networks = {cell.row: cell.accuracy for cell in cells if cell.accuracy}
         found[column] = {"hog_svm": Summary.of(scores), **networks}

@@ -1,7 +1,6 @@
 """A clean network's loss on augmented held-out images (RandMSAugment's Figures 3a and 9)."""
 
 import argparse
-import functools
 
 import jax
 
@@ -9,7 +8,7 @@ from randms import measures
 from randms.core.combinators import none
 from randms.train_lib.analyses import summaries
 from randms.train_lib.analyses.study import Findings, Study, watched_split
-from randms.train_lib.inference.trained import load_trained
+from randms.train_lib.inference.model import load_model
 from randms.train_lib.reports.table import Summary
 from randms.train_lib.sweeps.points import Point
 
@@ -33,10 +32,8 @@ def analyze(study: Study, arguments: argparse.Namespace) -> Findings:
     for cell in table.cells.values():
         losses: dict[str, list[float]] = {name: [] for name in methods}
         for run in cell.runs:
-            model, split = load_trained(run.folder), watched_split(run.dataset())
-            predict = functools.partial(
-                jax.jit(model.classifier.logits), jax.device_put(model.weights)
-            )
+            model, split = load_model(run.folder), watched_split(run.dataset())
+            predict = jax.jit(model.__call__)
             batch, draws = (split.images(), study.one_hot(split)), -(-arguments.draws // len(split))
             for name, augment in methods.items():
                 key = jax.random.key(run.settings.seed)

@@ -14,15 +14,16 @@ from matplotlib.figure import Figure
 from randms.core.augmentation import Augmentation
 from randms.core.combinators import chain
 from randms.train_lib import data
-from randms.train_lib.config import Settings
+from randms.train_lib.config import Request
 from randms.train_lib.errors import UsageError
+from randms.train_lib.fitting.resolving import resolve
 from randms.train_lib.reports.labels import row_labels
 from randms.train_lib.reports.table import Table
 from randms.train_lib.runs.folder import Run
 from randms.train_lib.sweeps import running
 from randms.train_lib.sweeps.points import Point, placed
 from randms.train_lib.training import build
-from randms.train_lib.training.settling import settle
+from randms.train_lib.training.programs import Programs
 
 logger = logging.getLogger(__name__)
 
@@ -44,16 +45,16 @@ class Study:
     points: Sequence[Point]
     folder: Path
     given: Run | None = None
+    programs: Programs = dataclasses.field(default_factory=Programs)
 
     @property
     def key(self) -> jax.Array:
         return jax.random.key(self.points[0].settings.seed)
 
-    def settled(self, settings: Settings) -> tuple[Settings, data.Dataset]:
+    def resolved(self, request: Request) -> tuple[Request, data.Dataset]:
         if self.given:
-            return settings, self.given.dataset()
-        manifest, dataset = settle(settings)
-        return manifest.settings, dataset
+            return request, self.given.dataset()
+        return resolve(request, programs=self.programs)
 
     @functools.cached_property
     def dataset(self) -> data.Dataset:
@@ -61,7 +62,7 @@ class Study:
         if len(sources := {point.settings.data["source"] for point in self.points}) > 1:
             raise UsageError(f"Choose one --config.data.source of {', '.join(sorted(sources))}.")
         sizes = {point.settings.data["per_class"] or 2**63: point for point in self.points}
-        return self.settled(sizes[max(sizes)].settings)[1]
+        return self.resolved(sizes[max(sizes)].settings)[1]
 
     @functools.cached_property
     def augmentations(self) -> dict[str, Augmentation]:
@@ -73,7 +74,7 @@ class Study:
         ]
         found: dict[str, Augmentation] = {}
         for run, label in row_labels(alike).items():
-            augment = self.settled(run.settings)[0].augment
+            augment = self.resolved(run.settings)[0].augment
             method = build.build_method(augment, preprocessing)
             if isinstance(method, Augmentation):
                 name = label.removesuffix(f", {first.objective.name}")
@@ -92,7 +93,7 @@ class Study:
         """The points' runs as they stand. Refuses them if their data has changed."""
         if self.given:
             return Table([self.given])
-        running.unfinished(self.folder, self.points)
+        running.unfinished(self.folder, self.points, self.programs)
         return self._table(self.points)
 
     def trained(self, points: Sequence[Point] | None = None) -> Table:
@@ -100,9 +101,9 @@ class Study:
         if points is None and self.given:
             return self.runs()
         points = placed(points or self.points, self.folder)
-        if left := running.unfinished(self.folder, points):
+        if left := running.unfinished(self.folder, points, self.programs):
             running.write_plan(self.folder, points, append=True)
-            running.raise_if_any(running.run_points(self.folder, left))
+            running.raise_if_any(running.run_points(self.folder, left, self.programs))
         return self._table(points)
 
     def _table(self, points: Sequence[Point]) -> Table:

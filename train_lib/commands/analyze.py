@@ -8,8 +8,9 @@ from randms.train_lib import analyses, outputs
 from randms.train_lib.analyses.study import Study
 from randms.train_lib.commands.arguments import config_name, grid_from
 from randms.train_lib.commands.usage import ANALYSED
-from randms.train_lib.config import files, resolve
+from randms.train_lib.config import files
 from randms.train_lib.errors import UsageError
+from randms.train_lib.fitting.resolving import ask
 from randms.train_lib.reports import formats, plots
 from randms.train_lib.runs.folder import Run
 from randms.train_lib.sweeps import running
@@ -58,9 +59,11 @@ def _study(arguments: argparse.Namespace) -> Study:
         config, get_sweep, _ = files.read(config_name(arguments))
 
     def the_papers_methods() -> list[dict[str, str]]:
-        names = (*ANALYSED, *[resolve(config).augment.name] * bool(run or arguments.config))
-        shared = {"data.score_on": "validation"}
-        shared |= {} if run or arguments.config else {"objective.name": "plain"}
+        names, shared = [*ANALYSED], {"data.score_on": "validation"}
+        if run or arguments.config:
+            names.append(ask(config).augment.name)
+        else:
+            shared["objective.name"] = "plain"
         return [{"augment.name": name, **shared} for name in names]
 
     return Study(Sweep(config, get_sweep or the_papers_methods, grid).points(folder)[0], folder)

@@ -3,10 +3,11 @@
 import argparse
 from typing import Any
 
-from randms.train_lib.config import Settings, load_config, parse_overrides
+from randms.train_lib.config import Request, load_config, parse_overrides
+from randms.train_lib.config.settings import FREE
 from randms.train_lib.errors import UsageError
+from randms.train_lib.fitting.resolving import ask
 from randms.train_lib.runs.folder import Run
-from randms.train_lib.training.settling import ask
 
 
 def config_name(arguments: argparse.Namespace) -> str:
@@ -15,10 +16,10 @@ def config_name(arguments: argparse.Namespace) -> str:
     return arguments.config or ("own_data" if own_data else "quickstart")
 
 
-def settings_from(arguments: argparse.Namespace, run: Run | None = None) -> Settings:
-    """With no config and no overrides, a `run` that has begun goes on as it was."""
-    if run and run.is_bound and not arguments.config and not arguments.overrides:
-        return run.asked()
+def request_from(arguments: argparse.Namespace, run: Run | None = None) -> Request:
+    """With no config, and no override that would change it, a `run` goes on as it was begun."""
+    if run and run.is_started and not arguments.config and arguments.overrides.keys() <= {*FREE}:
+        return run.asked().replace(arguments.overrides)
     return ask(load_config(config_name(arguments)), arguments.overrides, run)
 
 

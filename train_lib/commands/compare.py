@@ -10,14 +10,15 @@ from typing import Any
 
 from randms.train_lib import outputs
 from randms.train_lib.commands.usage import COMPARED
-from randms.train_lib.config import Settings, load_config
+from randms.train_lib.config import load_config
 from randms.train_lib.config.overrides import TEXTS
 from randms.train_lib.errors import UsageError
+from randms.train_lib.fitting.resolving import ask
 from randms.train_lib.reports import formats
 from randms.train_lib.reports.report import write_report
 from randms.train_lib.sweeps import cost, ranking, running
 from randms.train_lib.sweeps.points import Sweep
-from randms.train_lib.training.settling import ask, settle
+from randms.train_lib.training.programs import Programs
 
 logger = logging.getLogger(__name__)
 
@@ -36,19 +37,21 @@ def run(arguments: argparse.Namespace) -> None:
         raise UsageError(
             f"compare needs two --methods or more, and --seeds from 1 to {MOST_SEEDS}."
         )
-    settle(base)  # Refuses bad data before a folder is made.
+    programs = Programs()
+    flops = cost.flops_a_step(base, programs)  # It refuses bad data before a folder is made.
     if arguments.config == CONFIG and not {"train.steps", "train.epochs"} & changes.keys():
-        changes["train.steps"] = _affordable_steps(base)
+        affordable = max(int(round(FLOPS_A_RUN / flops, -1)), FEWEST_STEPS)
+        changes["train.steps"] = min(affordable, base.train.steps or affordable)
 
     workdir = arguments.workdir or Path("runs", f"compare-{Path(base.data['source']).stem}")
     seeds = range(base.seed, base.seed + arguments.seeds)
     shared = changes | {"data.score_on": "validation"}
     sweep = Sweep(config, lambda: [shared], {"augment.name": methods, "seed": seeds})
     points, _ = sweep.points(workdir)
-    left = running.unfinished(workdir, points)
+    left = running.unfinished(workdir, points, programs)
     running.write_plan(workdir, points)
     if left:
-        steps, seconds = cost.estimate(left)
+        steps, seconds = cost.estimate(left, programs)
         minutes = math.ceil(seconds / 60)
         duration = f"{minutes} min" if minutes < 120 else f"{minutes / 60:.1f} hours"
         logger.info(
@@ -56,7 +59,7 @@ def run(arguments: argparse.Namespace) -> None:
             "command goes on.",
             *(len(left), steps, duration),
         )
-    failures = running.run_points(workdir, left)
+    failures = running.run_points(workdir, left, programs)
 
     if ranked := ranking.rank(workdir, points):
         command = _train_command(arguments.config, changes | {"augment.name": ranked[0]["method"]})
@@ -81,11 +84,6 @@ def _changes(arguments: argparse.Namespace) -> dict[str, Any]:
     elif arguments.config == CONFIG and "data.source" not in changes:
         raise UsageError("compare needs your images, as in --data=FOLDER or --data=fashion_mini.")
     return changes
-
-
-def _affordable_steps(settings: Settings) -> int:
-    steps = int(round(FLOPS_A_RUN / cost.flops_a_step(settings), -1))
-    return min(max(steps, FEWEST_STEPS), settings.train.steps)
 
 
 def _train_command(config: str, changes: dict[str, Any]) -> str:

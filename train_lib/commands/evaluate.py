@@ -17,11 +17,12 @@ def run(arguments: argparse.Namespace) -> None:
         print(json.dumps(scores))
         return
     groups, left_out = scores["num_groups"], scores["num_left_out"]
-    print(
-        f"Images             {scores['num_eval']} ({scores['scored_on']})"
-        + f", in {groups} groups that each count once" * (groups < scores["num_eval"])
-        + f"; {left_out} more are left out, since the run trained on them" * (left_out > 0)
-    )
+    images = f"{scores['num_eval']} ({scores['scored_on']})"
+    if groups < scores["num_eval"]:
+        images += f", in {groups} groups that each count once"
+    if left_out:
+        images += f"; {left_out} more are left out, since the run trained on them"
+    print(f"Images             {images}")
     titles = {"accuracy": "Top-1 accuracy", "balanced_accuracy": "Balanced accuracy"}
     for name in sorted(titles, key=lambda name: name != scores["headline"]):
         low, high = scores[f"{name}_interval"]

@@ -6,6 +6,5 @@ from randms.train_lib.inference import exporting
 
 
 def run(arguments: argparse.Namespace) -> None:
-    exporting.export(arguments.workdir, arguments.out, onnx=(onnx := arguments.format == "onnx"))
-    files = [exporting.DESCRIPTION, exporting.WEIGHTS, exporting.PROGRAM, *[exporting.ONNX] * onnx]
+    files = exporting.export(arguments.workdir, arguments.out, onnx=arguments.format == "onnx")
     print(f"Wrote {', '.join(files)} in {arguments.out}.")

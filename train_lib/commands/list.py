@@ -19,7 +19,8 @@ def run(arguments: argparse.Namespace) -> None:
     for section, heading in HEADINGS.items():
         kind = factories.KINDS[section]
         common = " ".join(f"{k}={v!r}" for k, v in defaults[section].items() if k != "name")
-        print(f"{heading} ({section}.{kind.key})" + f". All take {common}" * (section != "train"))
+        note = "" if section == "train" else f". All take {common}"
+        print(f"{heading} ({section}.{kind.key}){note}")
         for name, factory in kind.known.items():
             options = factories.parameters(factory, (*kind.supplied, "card")).values()
             documented = factory.func if isinstance(factory, functools.partial) else factory

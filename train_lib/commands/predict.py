@@ -24,10 +24,11 @@ def run(arguments: argparse.Namespace) -> None:
         order = np.argsort(-p, kind="stable")
         cells = [prediction.picture, *(x for i in order[:top] for x in (names[i], float(p[i])))]
         details = [float(p[order[0]] - p[order[1]]), "yes" if prediction.familiar else "no"]
-        return cells + details * arguments.details
+        return [*cells, *details] if arguments.details else cells
 
     others = [f"{name}_{rank}" for rank in range(2, top + 1) for name in ("label", "probability")]
-    header = ["path", "label", "probability", *others, *["margin", "familiar"] * arguments.details]
+    header = ["path", "label", "probability", *others]
+    header += ["margin", "familiar"] if arguments.details else []
     # A bar would tear the rows if both went to one terminal.
     hidden = sys.stdout.isatty() or None
     print_csv(

@@ -3,12 +3,12 @@
 import argparse
 import os
 
-from randms.train_lib.commands.arguments import settings_from
+from randms.train_lib.commands.arguments import request_from
 from randms.train_lib.commands.usage import MOST_PREVIEWED
 from randms.train_lib.errors import UsageError, unknown
+from randms.train_lib.fitting import resolving
+from randms.train_lib.fitting.preview import preview
 from randms.train_lib.reports.grid import is_grid, label_text, save_grid
-from randms.train_lib.training import settling
-from randms.train_lib.training.preview import preview
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".svg", ".pdf")
 
@@ -21,9 +21,9 @@ def run(arguments: argparse.Namespace) -> None:
         raise UsageError(f"--count must be from 1 to {MOST_PREVIEWED}, not {count}.")
     if os.path.lexists(out) and not is_grid(out):
         raise UsageError(f"{out} exists, and is not a preview. Choose another --out.")
-    manifest, dataset = settling.settle(settings_from(arguments))
-    settling.announce(manifest)
-    images, targets, drawn = preview(manifest.settings, dataset, arguments.step)
+    settings, dataset = resolving.resolve(request := request_from(arguments))
+    resolving.announce(resolving.manifest_of(request, settings, dataset))
+    images, targets, drawn = preview(settings, dataset, arguments.step)
     titles = [f"#{i} {label_text(y, dataset.class_names)}" for i, y in enumerate(targets[:count])]
     out.parent.mkdir(parents=True, exist_ok=True)
     save_grid(out, images[:count], titles, drawn[:count])

@@ -4,15 +4,13 @@ import argparse
 import logging
 from pathlib import Path
 
-from randms.train_lib.commands.arguments import (
-    config_name,
-    grid_from,
-)
+from randms.train_lib.commands.arguments import config_name, grid_from
 from randms.train_lib.config import files
 from randms.train_lib.errors import UsageError
 from randms.train_lib.reports.report import write_report
 from randms.train_lib.sweeps import running
 from randms.train_lib.sweeps.points import Sweep
+from randms.train_lib.training.programs import Programs
 
 logger = logging.getLogger(__name__)
 
@@ -58,5 +56,6 @@ def _run_one(sweep: Sweep, workdir: Path, index: int) -> None:
         later = "" if complete else f" {LATER}"
         raise UsageError(f"--index must be from 0 to {len(points) - 1}, not {index}.{later}")
     running.write_plan(workdir, points)
-    running.raise_if_any(running.run_points(workdir, running.unfinished(workdir, [points[index]])))
+    left = running.unfinished(workdir, [points[index]], programs := Programs())
+    running.raise_if_any(running.run_points(workdir, left, programs))
     print(f"Point {index} is complete, in {workdir / points[index].name}.")

@@ -2,6 +2,6 @@
 
 from randms.train_lib.config.files import load_config
 from randms.train_lib.config.overrides import Changes, Config, override, parse_overrides
-from randms.train_lib.config.settings import Settings, resolve
+from randms.train_lib.config.settings import Request, Settings
 
-__all__ = ["Changes", "Config", "Settings", "load_config", "override", "parse_overrides", "resolve"]
+__all__ = ["Changes", "Config", "Request", "Settings", "load_config", "override", "parse_overrides"]

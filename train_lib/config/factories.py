@@ -87,7 +87,7 @@ def complete(
     `fields` are the section's own, which an error offers beside the factory's options.
     """
     if section == "data":
-        wanted, kind = parameters(data.load), "data field"
+        wanted, kind = parameters(data.load, ("listings",)), "data field"
     else:
         wanted = parameters(find(section, name), KINDS[section].supplied)
         kind = f"{section} field for {name},"

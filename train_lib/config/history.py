@@ -11,7 +11,7 @@ from typing import Any
 
 from randms.train_lib import data
 from randms.train_lib.config.overrides import CHOICES, flatten, nest, override
-from randms.train_lib.config.settings import UNJUDGED, Settings
+from randms.train_lib.config.settings import USUAL, Request
 
 # The value that a run from before each setting in effect had. "model[resnet18].x" is an option of
 # that network alone.
@@ -25,40 +25,45 @@ ADDED: dict[str, Any] = {
     "data.folds": None,
     "data.group": None,
     "data.unlabelled": None,
+    "model[pretrained_resnet18].card": None,
+    "model[pretrained_resnet50].card": None,
     "objective.label_smoothing": 0.0,
     "train.accumulate": 1,
     "train.balance": False,
     "train.clip": None,
     "train.epochs": None,
+    "train.keep_checkpoints": True,
     "train.layer_decay": 1.0,
     "train.optimizer": "sgd",
     "train.probe": 0,
+    "train.refit": False,
+    "train.stages": ["probe", "tune", "refit", "propagate", "cross_validate", "calibrate"],
     "train.temperature": 1.0,
 }
 # These once had a default in place of None, and an unset one is still named by it.
-SPELT = {**UNJUDGED, "augment.fill": [0.5]}
+SPELT = {**USUAL, "augment.fill": [0.5]}
 
 
-def upgrade(stored: Mapping[str, Any]) -> Settings:
-    """The settings of a stored run of any release, with those that it lacks."""
-    fields = flatten({section: stored[section] for section in Settings.model_fields})
+def upgrade(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """The sections of a stored run of any release, with the fields that it lacks."""
+    fields = flatten({section: stored[section] for section in Request.model_fields})
     for chain in ("augment.before", "augment.then"):
         fields[chain] = [_added("augment", c["name"]) | c for c in fields.get(chain, ())]
-    return Settings.model_validate(nest(_added_fields(fields) | fields))
+    return nest(_added_fields(fields) | fields)
 
 
-def digest(settings: Settings, **instead: Any) -> str:
+def digest(settings: Request, **instead: Any) -> str:
     """Of the settings that a user asked for, with some replaced. It names new folders.
 
     A setting that was added counts only if it is set, and to something that runs could not do
     before. So the names stay the same from release to release.
     """
     fields = settings.deciding()
-    unjudged = UNJUDGED if data.is_named(fields["data.source"]) else {}
+    usual = USUAL if data.is_named(fields["data.source"]) else {}
     for path, value in SPELT.items():
         if path in fields and fields[path] is None:
             fields[path] = value
-        elif fields.get(path) == value and path not in unjudged:
+        elif fields.get(path) == value and path not in usual:
             fields[f"stated {path}"] = True
     for chain in ("augment.before", "augment.then"):
         fields[chain] = [_without(c, _added("augment", c["name"])) for c in fields[chain]]

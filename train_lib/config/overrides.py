@@ -10,7 +10,7 @@ import yaml
 from ml_collections import ConfigDict, FieldReference
 
 from randms.configs import default, shipped
-from randms.train_lib.config.travelling import travelling
+from randms.train_lib.config.dependent import dependent_values
 from randms.train_lib.errors import UsageError, unknown
 
 Config: TypeAlias = ConfigDict | Mapping[str, Any]
@@ -32,20 +32,26 @@ def override(config: Config, changes: Changes) -> dict[str, Any]:
     Another network, method, objective or optimiser drops the options that `config` gave the old
     one, and brings the values that belong to it, but for those that the user states.
     """
-    if "train.steps" in changes:
+    if changes.get("train.steps") is not None:
         if changes.get("train.epochs"):
             raise UsageError("train.steps and train.epochs each set the run's length. Give one.")
         changes = {**changes, "train.epochs": None}
     defaults = flatten(_defaults())
     original = defaults | flatten(shipped.original(config))
     now = flatten(_changed(config, changes))
-    stated = stated_paths(config, changes)
-    return _changed(config, {**travelling(defaults, original, now, stated), **changes})
+    stated = shipped.stated(config) | set(changes)
+    fields = _changed(config, {**dependent_values(defaults, original, now, stated), **changes})
+    if isinstance(train := fields["train"], dict) and train["epochs"]:
+        train["steps"] = None  # Until the data gives them.
+    elif isinstance(train, dict) and train["steps"] is None:
+        raise UsageError("Set train.steps or train.epochs.")
+    return fields
 
 
-def stated_paths(config: Config, changes: Changes) -> set[str]:
-    """The fields that the user has set, in a config of their own or by `changes`."""
-    return shipped.stated(config) | set(changes)
+def stated_values(config: Config, changes: Changes) -> dict[str, Any]:
+    """What the user has set to a value, in a config of their own or by `changes`."""
+    fields, stated = flatten(_changed(config, changes)), shipped.stated(config) | set(changes)
+    return {path: fields[path] for path in stated if fields.get(path) is not None}
 
 
 def flatten(fields: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,12 +1,12 @@
-"""A config once it is checked and complete. `configs/default.py` holds the default values."""
+"""What a user asks for, and what that resolves to. `configs/default.py` has the default values."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self, get_args
 
 import pydantic
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
 
 from randms.train_lib.config import factories
-from randms.train_lib.config.overrides import Changes, Config, flatten, nest, override
+from randms.train_lib.config.overrides import Changes, flatten, nest
 from randms.train_lib.errors import unknown
 
 MAX_BATCH_SIZE = 2**15
@@ -18,12 +18,15 @@ FREE = (
     "train.checkpoint_every",
     "train.resident_mb",
     "train.steps_per_call",
+    "train.keep_checkpoints",
 )
-# Unset, these are judged from a user's own images. For other images they are:
-UNJUDGED: dict[str, Any] = {"augment.flip": True, "augment.exclude": []}
+# Unset, these are chosen from a user's own images. For other images they are:
+USUAL: dict[str, Any] = {"augment.flip": True, "augment.exclude": []}
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 BelowOne = Annotated[float, Field(ge=0, lt=1)]
+Steps = Annotated[int, Field(gt=0, lt=2**31)]
+Stage = Literal["probe", "tune", "refit", "propagate", "cross_validate", "calibrate"]
 Commas = BeforeValidator(lambda x: [*filter(None, x.split(","))] if isinstance(x, str) else x)
 
 
@@ -41,7 +44,7 @@ class Choice(Section):
     name: str
 
 
-class Model(Choice):
+class Network(Choice):
     dtype: Literal["float32", "bfloat16"]
 
 
@@ -68,7 +71,8 @@ class Objective(Choice):
 
 
 class Train(Section):
-    steps: Annotated[int, Field(gt=0, lt=2**31)]
+    stages: Annotated[tuple[Stage, ...], Commas]
+    steps: Steps | None
     epochs: PositiveFloat | Literal["auto"] | None
     batch_size: Annotated[int, Field(gt=0, le=MAX_BATCH_SIZE)]
     accumulate: Annotated[int, Field(gt=0, le=256)]
@@ -84,10 +88,12 @@ class Train(Section):
     clip: PositiveFloat | None
     average_decay: BelowOne
     probe: Annotated[int, Field(ge=0, le=100)]
+    refit: bool | None
     temperature: PositiveFloat
     log_every: PositiveInt | None
     eval_every: PositiveInt | None
     checkpoint_every: PositiveInt | None
+    keep_checkpoints: bool
     steps_per_call: Annotated[int, Field(gt=0, le=1000)] | None
     resident_mb: pydantic.NonNegativeFloat
 
@@ -95,18 +101,38 @@ class Train(Section):
     def name(self) -> str:
         return self.optimizer
 
+    @pydantic.field_validator("stages")
+    @classmethod
+    def _in_order(cls, stages: tuple[str, ...]) -> tuple[str, ...]:
+        if stages != tuple(stage for stage in get_args(Stage) if stage in stages):
+            raise ValueError(f"the stages come in the order {', '.join(get_args(Stage))}")
+        return stages
 
-class Settings(pydantic.BaseModel):
-    """What a user asks for, in which None leaves a field to the run; or what a run settled on."""
+
+class Request(pydantic.BaseModel):
+    """What a user asks for, checked. None leaves a field to the backbone or the data."""
 
     model_config = pydantic.ConfigDict(frozen=True, extra="forbid")
 
     seed: Annotated[int, Field(ge=0, lt=2**32)]
     data: dict[str, Any]  # The arguments of `data.load`.
-    model: Model
+    model: Network
     augment: Augment
     objective: Objective
     train: Train
+
+    @classmethod
+    def of(cls, values: Changes) -> Self:
+        """From every field's value. It adds the defaults of the factories that they name."""
+        given = cls._validate(nest(values))
+        fields = given.model_dump()
+        fields["data"] = factories.complete("data", "", given.data)
+        for section in factories.KINDS:
+            fields[section] |= _options(section, getattr(given, section))
+        for chain in ("before", "then"):
+            parts = getattr(given.augment, chain)
+            fields["augment"][chain] = [{"name": c.name, **_options("augment", c)} for c in parts]
+        return cls._validate(fields)
 
     def fields(self) -> dict[str, Any]:
         """Every value by its dotted path, as JSON has it."""
@@ -117,51 +143,49 @@ class Settings(pydantic.BaseModel):
         free = (*FREE, "train.steps") if self.train.epochs else FREE
         return {path: value for path, value in self.fields().items() if path not in free}
 
-    def replace(self, values: Changes) -> "Settings":
+    def choices(self) -> list[tuple[str, Choice | Train]]:
+        """All that names a factory, each with its section."""
+        chained = [("augment", choice) for choice in (*self.augment.before, *self.augment.then)]
+        return [*((section, getattr(self, section)) for section in factories.KINDS), *chained]
+
+    def replace(self, values: Changes) -> Self:
         """With these values, and no other change."""
-        return _complete(nest(flatten(self.model_dump()) | dict(values)))
+        return self.of(flatten(self.model_dump()) | dict(values))
+
+    @classmethod
+    def _validate(cls, fields: dict[str, Any]) -> Self:
+        try:
+            return cls.model_validate(fields)
+        except pydantic.ValidationError as error:
+            first = error.errors()[0]
+            if first["type"] != "extra_forbidden":
+                raise factories.explain(error) from None
+            raise unknown("config field", first["loc"][-1], cls.model_fields) from None
 
 
-def resolve(config: Config) -> Settings:
-    """Checks `config`, and fills in every default, those of the factories that it names too."""
-    settings = _complete(override(config, {}))
-    return settings if settings.train.epochs else with_intervals(settings)
+class ResolvedAugment(Augment):
+    flip: bool
+    turn: bool
+    exclude: tuple[str, ...]
 
 
-def with_intervals(settings: Settings) -> Settings:
-    """With the intervals that are unset following the number of steps."""
-    train = settings.train
-    usual = {
-        "log_every": min(train.steps // 50, 1000),
-        "eval_every": train.steps // 10,
-        "checkpoint_every": min(train.steps // 10, 5000),
-    }
-    intervals = {name: getattr(train, name) or max(steps, 1) for name, steps in usual.items()}
-    return settings.model_copy(update={"train": train.model_copy(update=intervals)})
+class ResolvedTrain(Train):
+    steps: Steps
+    balance: bool
+    learning_rate: PositiveFloat
+    refit: bool
+    log_every: PositiveInt
+    eval_every: PositiveInt
+    checkpoint_every: PositiveInt
 
 
-def _complete(fields: dict[str, Any]) -> Settings:
-    given = _validate(fields)
-    fields = given.model_dump()
-    fields["data"] = factories.complete("data", "", given.data)
-    for section in factories.KINDS:
-        fields[section] |= _options(section, getattr(given, section))
-    for chain in ("before", "then"):
-        choices = getattr(given.augment, chain)
-        fields["augment"][chain] = [{"name": c.name, **_options("augment", c)} for c in choices]
-    return _validate(fields)
+class Settings(Request):
+    """A request in which nothing is left open."""
+
+    augment: ResolvedAugment
+    train: ResolvedTrain
 
 
 def _options(section: str, choice: Choice | Train) -> dict[str, Any]:
     fields = tuple(type(choice).model_fields)
     return factories.complete(section, choice.name, choice.options, fields=fields)
-
-
-def _validate(fields: dict[str, Any]) -> Settings:
-    try:
-        return Settings.model_validate(fields)
-    except pydantic.ValidationError as error:
-        first = error.errors()[0]
-        if first["type"] != "extra_forbidden":
-            raise factories.explain(error) from None
-        raise unknown("config field", first["loc"][-1], Settings.model_fields) from None

@@ -8,11 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
+from randms.train_lib import scores
 from randms.train_lib.data import thumbnails
 
 Index = np.ndarray | slice
 Shape = tuple[int, int, int]  # Height, width, channels.
 Range = tuple[float, float]
+Identity = dict[str, np.ndarray]  # What is stored of some images: see `identity.py`.
 
 CHUNK_BYTES = 2**22
 NO_LABEL = -1
@@ -46,14 +48,16 @@ class Split:
     group_names: np.ndarray  # str: what `data.group` gave, or "".
 
     @classmethod
-    def whole(cls, pixels: np.ndarray, labels: np.ndarray) -> "Split":
+    def whole(cls, pixels: np.ndarray, labels: np.ndarray | None = None) -> "Split":
         """Every row of an array, each in a group of its own."""
         count = len(pixels)
         return cls(
             pixels,
             np.array([thumbnails.thumbnail(as_pillow(image)) for image in pixels]),
             rows=np.arange(count),
-            labels=labels.astype(np.int32),
+            labels=np.full(count, NO_LABEL, np.int32)
+            if labels is None
+            else labels.astype(np.int32),
             names=np.array(row_names("x", count), str),
             digests=np.fromiter(map(image_digest, pixels), np.uint64, count),
             groups=np.arange(count),
@@ -87,6 +91,9 @@ class Split:
         labels = self.labels[by_class]
         ranks = np.arange(len(self)) - np.searchsorted(labels, labels)
         return self.take(np.sort(by_class[np.argsort(ranks, kind="stable")[:most]]))
+
+    def scored(self, logits: np.ndarray) -> scores.Scored:
+        return scores.Scored(logits, self.labels, self.groups)
 
     def take(self, index: Index) -> "Split":
         """The split of these examples. No pixel is read."""
@@ -137,15 +144,18 @@ class Dataset:
     test: Split | None
     class_names: tuple[str, ...]
     preprocessing: Preprocessing
-    # For each split but "train", which images share no group with a training image.
+    # For each split but "train", and for "folds", which images count in a score.
     unseen: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
     folds: int = 0  # That the training split is to be cross-validated in.
     unlabelled: Split | None = None
+    earlier: Identity = dataclasses.field(default_factory=dict)  # What the initial weights saw.
 
     def __post_init__(self) -> None:
         for name, split in self.splits.items():
             if name != "train":
                 self.unseen.setdefault(name, np.ones(len(split), bool))
+        if self.folds:
+            self.unseen.setdefault("folds", np.ones(len(self.train), bool))
 
     @property
     def splits(self) -> dict[str, Split]:
@@ -166,6 +176,24 @@ class Dataset:
     def held_out(self, name: str) -> Split:
         """The images of a score on a split, or on the folds."""
         return self.train if name == "folds" else self.splits[name]
+
+    @property
+    def headline(self) -> str:
+        """The measure to judge a model by."""
+        labels = self.train.labels, self.held_out(self.scored_on).labels
+        return scores.headline(*map(np.bincount, labels))
+
+    def scored(self, name: str, logits: np.ndarray) -> scores.Scored:
+        """Answers on a split, or on the folds."""
+        split = self.held_out(name)
+        groups = np.where(self.unseen[name], split.groups, scores.SEEN)
+        return scores.Scored(logits, split.labels, groups)
+
+    def only_training(self, train: Split, folds: int = 0) -> "Dataset":
+        """With these images to train on, the same pool, and none held out."""
+        return Dataset(
+            train, None, None, self.class_names, self.preprocessing, {}, folds, self.unlabelled
+        )
 
     def labelled(self) -> Split:
         """The images of all the splits."""

@@ -5,7 +5,7 @@ import functools
 import logging
 import math
 import numbers
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -19,7 +19,9 @@ from randms.train_lib.data.decoding import Wanted
 from randms.train_lib.data.groups import grouped
 from randms.train_lib.data.limits import MAX_IMAGE_SIZE
 from randms.train_lib.data.readers.class_names import class_name
+from randms.train_lib.data.readers.listing import Listing
 from randms.train_lib.data.splits import HELD_OUT_SHARE, subset, subset_and_validation
+from randms.train_lib.data.store import in_memory
 from randms.train_lib.data.summaries import mean_and_std
 from randms.train_lib.errors import UsageError, unknown
 
@@ -45,6 +47,7 @@ def load(
     group: str | None = None,
     folds: int | Literal["auto"] | None = None,
     unlabelled: str | None = None,
+    listings: Mapping[str, Listing] | None = None,
 ) -> Dataset:
     """Reads a source, and chooses the images to train on and to score.
 
@@ -68,6 +71,7 @@ def load(
             source has no split, and a hold-out would have too few images to mean anything.
         unlabelled: More images to learn from: a folder at any depth, any source with its labels
             ignored, or "spare" for the training images that `per_class` leaves out.
+        listings: Pictures that are in no file of a source, under names that the others may use.
     """
     _check_whole("per_class", per_class, 0)
     _check_whole("subset_seed", subset_seed, 0, 2**32 - 1)
@@ -82,7 +86,12 @@ def load(
     if per_class is None:
         per_class = 25 if source == "fashion_mini" else 0
 
-    given = sources.read(str(source), Wanted(_size(image_size), channels, fit or "whole"))
+    wanted, listings = Wanted(_size(image_size), channels, fit or "whole"), listings or {}
+    given = (
+        in_memory(listings[source], wanted)
+        if source in listings
+        else sources.read(str(source), wanted)
+    )
     check_classes(given, source)
     if group:
         given = grouped(given, str(group), strict=True)
@@ -100,7 +109,10 @@ def load(
     )
     if unlabelled in (None, pools.SPARE):
         return pools.add(dataset, given, None) if unlabelled else dataset
-    pool = sources.read_unlabelled(str(unlabelled), given.target)
+    if unlabelled in listings:
+        pool = in_memory(listings[unlabelled], given.target)
+    else:
+        pool = sources.read_unlabelled(str(unlabelled), given.target)
     return pools.add(dataset, given, grouped(pool, str(group), strict=False) if group else pool)
 
 

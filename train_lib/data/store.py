@@ -1,5 +1,6 @@
 """Keeps a decoded source in the cache, from where its pixels are memory-mapped."""
 
+import dataclasses
 import json
 import logging
 import tempfile
@@ -9,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from randms.train_lib.cache import cached
+from randms.train_lib.cache import cache_dir, cached
 from randms.train_lib.data import decoding, limits, thumbnails
 from randms.train_lib.data.copies import group_copies
 from randms.train_lib.data.dataset import Shape, Source, Split, Target, image_digest
@@ -33,14 +34,22 @@ def stored(
             listing = read(Path(scratch))
             _write(listing, _target(listing, wanted, folder), folder)
 
-    entry = cached((origin, wanted), (FORMAT, version), fill)
+    return _opened(cached((origin, wanted), (FORMAT, version), fill), _mapped)
+
+
+def in_memory(listing: Listing, wanted: decoding.Wanted | Target) -> Source:
+    """Decoded in the same way, and not kept."""
+    with tempfile.TemporaryDirectory(dir=cache_dir()) as scratch:
+        _write(listing, _target(listing, wanted, Path(scratch)), Path(scratch))
+        source = _opened(Path(scratch), lambda *file: np.array(_mapped(*file)))
+    return dataclasses.replace(source, columns=listing.columns)
+
+
+def _opened(entry: Path, read: Callable[[Path, Shape], np.ndarray]) -> Source:
     index = json.loads((entry / "index.json").read_text())
     shape, fit, value_range = index["target"]
     target = Target(tuple(shape), fit, value_range and tuple(value_range))
-    pixels, small = (
-        _mapped(entry / "pixels", shape),
-        _mapped(entry / "thumbnails", thumbnails.SHAPE),
-    )
+    pixels, small = read(entry / "pixels", shape), read(entry / "thumbnails", thumbnails.SHAPE)
     with np.load(entry / "images.npz") as arrays:
         each = {**arrays, "rows": np.arange(len(pixels)), "group_names": np.full(len(pixels), "")}
     everything, splits, start = Split(pixels, small, **each), {}, 0

@@ -56,7 +56,7 @@ def compare(
     `simple` marks the pairs of simple shapes.
     """
     orders = orientations(SIDE)
-    fixed, moved = _texture(left), _texture(right)
+    fixed, moved = texture(left), texture(right)
     fits = np.stack([np.vecdot(fixed, moved.take(order, axis=1)) for order in orders], axis=1)
     fits[:, 0] += 1e-3  # A symmetric picture counts as not turned.
     turns, same = fits.argmax(axis=1), fits.max(axis=1) >= MIN_CORRELATION
@@ -186,7 +186,7 @@ def _widened(images: np.ndarray) -> np.ndarray:
     return np.max([images, *_neighbours(images)], axis=0)
 
 
-def _texture(thumbnails: np.ndarray) -> np.ndarray:
+def texture(thumbnails: np.ndarray) -> np.ndarray:
     """Fine detail, in which the faint counts nearly as much as the strong."""
     return _unit(np.tanh(_detail(_luma(thumbnails)) / 4))
 

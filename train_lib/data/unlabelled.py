@@ -7,7 +7,7 @@ import logging
 import numpy as np
 
 from randms.train_lib.data.dataset import NO_LABEL, Dataset, Source, Split
-from randms.train_lib.data.identity import identify, recognise
+from randms.train_lib.data.identity import shares
 from randms.train_lib.errors import UsageError
 
 logger = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ def add(dataset: Dataset, source: Source, pool: Source | None) -> Dataset:
     A test split that the dataset leaves aside is kept out too, since it may be scored later.
     """
     scored = [split for name, split in source.splits.items() if name != "train"]
-    scored += [*filter(None, [dataset.validation]), *[dataset.train] * bool(dataset.folds)]
+    scored += [dataset.held_out(name) for name in dataset.unseen if name != "test"]
     if pool:
         images = without_labels(Split.joined(list(pool.splits.values())))
     else:
@@ -37,7 +37,7 @@ def add(dataset: Dataset, source: Source, pool: Source | None) -> Dataset:
 
 
 def _spare(everything: Split, used: Split) -> Split:
-    """Their labels stay, only to tell how good the guesses are."""
+    """Their labels stay, only to tell how good the pseudo-labels are."""
     rest = everything.take(~np.isin(everything.rows, used.rows))
     if not len(rest):
         raise UsageError(
@@ -49,7 +49,7 @@ def _spare(everything: Split, used: Split) -> Split:
 
 def _cleared(pool: Split, train: Split, scored: Split, *, same_source: bool) -> Split:
     """Less the scored images with their copies and groups, and the training images themselves."""
-    is_scored = recognise(without_labels(pool), identify(scored))
+    is_scored = shares(without_labels(pool), scored)
     if same_source:
         is_scored |= np.isin(pool.groups, scored.groups)
     is_labelled = np.isin(pool.digests, train.digests) & ~is_scored

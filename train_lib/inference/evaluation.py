@@ -80,7 +80,7 @@ def calibration_error(
 
 
 def _score(run: Run, source: str) -> tuple[scores.Scored, str]:
-    from randms.train_lib.inference.trained import load_trained  # A stored score needs no JAX.
+    from randms.train_lib.inference.model import load_model  # A stored score needs no JAX.
 
     about, group = run.manifest, run.settings.data["group"]
     name, split = data.load_for_scoring(source, about.preprocessing, about.class_names, group=group)
@@ -95,7 +95,7 @@ def _score(run: Run, source: str) -> tuple[scores.Scored, str]:
     if seen.any():
         logger.info("Leaving out %d of %d images, which it trained on.", seen.sum(), len(split))
     logits = np.zeros((len(split), len(about.class_names)), np.float32)
-    logits[~seen] = load_trained(run.folder).logits(split.take(~seen))
+    logits[~seen] = load_model(run.folder).logits(split.take(~seen))
     groups = np.arange(len(split)) if data.is_named(source) else split.groups
     scored = scores.Scored(logits, split.labels, np.where(seen, scores.SEEN, groups))
     return scored, "all" if name == "train" else name

@@ -1,10 +1,9 @@
 """Writes a finished run's model in forms that need none of this package."""
 
 import dataclasses
-import functools
 import hashlib
 import importlib.util
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +15,9 @@ import safetensors.numpy
 import randms
 from randms.train_lib import data, outputs
 from randms.train_lib.errors import UsageError
-from randms.train_lib.inference.trained import load_trained
-from randms.train_lib.runs import checkpoints
+from randms.train_lib.inference.model import load_model
+from randms.train_lib.runs import weight_files
+from randms.train_lib.runs.folder import Run
 
 DESCRIPTION = "model.json"
 WEIGHTS = "model.safetensors"
@@ -26,28 +26,26 @@ ONNX = "model.onnx"
 PLATFORMS = ("cpu", "cuda", "rocm", "tpu")
 
 
-def export(workdir: str | Path, out: str | Path, *, onnx: bool = False) -> None:
-    """Fills the folder `out`, which must be new, empty or an earlier export."""
+def export(workdir: str | Path, out: str | Path, *, onnx: bool = False) -> list[str]:
+    """Fills the folder `out`, which must be new, empty or an earlier export. Names the files."""
     out = Path(out)
     taken = out.is_file() or any(out.glob("[!.]*"))
     if taken and not outputs.is_ours(out / DESCRIPTION):
         raise UsageError(f"{out} exists, and is not an export. Choose a new or empty folder.")
-    trained = load_trained(workdir, dtype="float32" if onnx else None)  # So that the two agree.
-    classifier, preprocessing = trained.classifier, trained.classifier.preprocessing
+    network = Run(Path(workdir)).settings.model.model_dump(mode="json", exclude={"weights"})
+    network["dtype"] = "float32" if onnx else network["dtype"]  # So that the two programs agree.
+    model = load_model(workdir, dtype=network["dtype"])
+    preprocessing, arrays = model.preprocessing, model.arrays()
 
     images = jax.ShapeDtypeStruct(
         (*jax.export.symbolic_shape("batch"), *preprocessing.shape), jnp.uint8
     )
-    logits = functools.partial(classifier.logits, trained.weights)
-    arrays = checkpoints.flatten(trained.weights)
-    files = {ONNX: _to_onnx(logits, preprocessing.shape)} if onnx else {}
-    files[PROGRAM] = bytes(
-        jax.export.export(jax.jit(logits), platforms=PLATFORMS)(images).serialize()
-    )
-    files[WEIGHTS] = safetensors.numpy.save(arrays)
-    _clear(out, files)
+    program = jax.export.export(jax.jit(model.__call__), platforms=PLATFORMS)(images)
+    files = {WEIGHTS: safetensors.numpy.save(arrays), PROGRAM: bytes(program.serialize())}
+    if onnx:
+        files[ONNX] = _to_onnx(model, preprocessing.shape)
     description: dict[str, Any] = {
-        "class_names": trained.class_names,
+        "class_names": model.class_names,
         "preprocessing": {**dataclasses.asdict(preprocessing), "steps": data.steps(preprocessing)},
         "program": {
             "file": PROGRAM,
@@ -55,22 +53,26 @@ def export(workdir: str | Path, out: str | Path, *, onnx: bool = False) -> None:
             "output": "float32 logits, (batch, classes)",
             "platforms": PLATFORMS,
         },
-        "temperature": classifier.temperature,  # Each program has divided its logits by it.
+        "temperature": model.temperature,  # Each program has divided its logits by it.
         "weights": {
             "file": WEIGHTS,
             "input": "(pixels / 255 - mean) / std",
-            "sha256_of_arrays": checkpoints.sha256(arrays),
+            "sha256_of_arrays": weight_files.sha256(arrays),
         },
-        # Less the starting weights' place, which may be a private path.
-        "model": trained.settings.model.model_dump(mode="json", exclude={"weights"}),
-        "sha256": {name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
+        "model": network,  # Less the initial weights' place, which may be a private path.
         "versions": {"randms": randms.__version__, "jax": jax.__version__},
     }
-    description["sha256"][DESCRIPTION] = _own_digest(description)
+    files = {DESCRIPTION: outputs.json_bytes(description), **files}  # It marks the folder as ours.
+
+    free = [name for name in (*files, ONNX) if outputs.is_free(out / name, _is_of_earlier_release)]
+    if theirs := [name for name in files if name not in free]:
+        raise UsageError(f"{out / theirs[0]} is not as randms wrote it. Choose another folder.")
     out.mkdir(parents=True, exist_ok=True)
-    outputs.write_json(out / DESCRIPTION, description)  # First, since it marks the folder as ours.
+    for name in set(free) - {DESCRIPTION}:  # So that none outlives its model.
+        (out / name).unlink(missing_ok=True)
     for name, content in files.items():
-        outputs.write_whole(out / name, content)
+        outputs.write_listed(out / name, content)
+    return [*files]
 
 
 def _to_onnx(logits: Callable[[jax.Array], jax.Array], shape: tuple[int, int, int]) -> bytes:
@@ -81,27 +83,14 @@ def _to_onnx(logits: Callable[[jax.Array], jax.Array], shape: tuple[int, int, in
     return to_onnx(logits, shape)
 
 
-def _clear(out: Path, wanted: Collection[str]) -> None:
-    """Removes an earlier export's files, so that none outlives its model. Refuses any of theirs."""
-    about = outputs.read_json(out / DESCRIPTION) if (out / DESCRIPTION).exists() else {}
-    digests = about.get("sha256", dict.fromkeys([WEIGHTS, PROGRAM]))  # None was kept at first.
-
-    if digests.get(DESCRIPTION) not in (None, about and _own_digest(about)):
-        raise UsageError(f"{out / DESCRIPTION} has been edited. Choose another folder.")
-
-    def is_ours(name: str) -> bool:
-        digest = hashlib.sha256((out / name).read_bytes()).hexdigest()
-        return name in digests and digests[name] in (None, digest)
-
-    present = {name: is_ours(name) for name in (WEIGHTS, PROGRAM, ONNX) if (out / name).exists()}
-    if theirs := [name for name in wanted if not present.get(name, True)]:
-        raise UsageError(f"{out / theirs[0]} is not as randms wrote it. Choose another folder.")
-    for name in filter(present.get, present):
-        (out / name).unlink()
-
-
-def _own_digest(description: dict[str, Any]) -> str:
-    return hashlib.sha256(outputs.json_bytes(description | {"sha256": None})).hexdigest()
+def _is_of_earlier_release(path: Path) -> bool:
+    """Up to 0.3.0, an export had no ledger. That release listed digests in its description."""
+    about = outputs.read_json(described := path.with_name(DESCRIPTION))
+    if "sha256" not in about:
+        return path.name != ONNX and outputs.is_unlisted(described)
+    if (content := path.read_bytes()) == described.read_bytes():
+        content = outputs.json_bytes(about | {"sha256": None})
+    return hashlib.sha256(content).hexdigest() in about["sha256"].values()
 
 
 def describe(folder: Path) -> tuple[dict[str, Any], list[str], data.Preprocessing] | None:
@@ -113,7 +102,7 @@ def describe(folder: Path) -> tuple[dict[str, Any], list[str], data.Preprocessin
     return about["model"], about["class_names"], preprocessing
 
 
-def read_weights(folder: Path) -> checkpoints.Arrays:
+def read_weights(folder: Path) -> weight_files.Arrays:
     try:
         return safetensors.numpy.load_file(folder / WEIGHTS)
     except (OSError, safetensors.SafetensorError) as error:

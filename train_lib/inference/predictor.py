@@ -1,6 +1,7 @@
 """A finished run's model, from pictures to class names."""
 
 import collections
+import contextlib
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -10,33 +11,27 @@ import numpy as np
 
 from randms.train_lib.data import Picture, prepare_batches
 from randms.train_lib.errors import UsageError
-from randms.train_lib.inference.familiar import known_to
-from randms.train_lib.inference.trained import BATCH_SIZE, load_trained
+from randms.train_lib.features.familiar import Distribution
+from randms.train_lib.inference.model import Model, load_model
 from randms.train_lib.runs.folder import Run
 from randms.train_lib.scores import softmax
 
 
-class _Answer(NamedTuple):
+class Prediction(NamedTuple):
     picture: Picture  # As it was given.
     label: str
     probability: float
     probabilities: np.ndarray  # One for each of the predictor's `class_names`.
-
-
-class Prediction(_Answer):
-    """A tuple of four. With a predictor's `details`, it also says whether it is `familiar`."""
-
-    familiar: bool | None = None
+    familiar: bool | None = None  # With a predictor's `details`: whether it is in distribution.
 
 
 class Predictor:
     """The model of the run in `workdir`, with that run's preprocessing and calibration."""
 
     def __init__(self, workdir: str | Path, *, details: bool = False) -> None:
-        self._trained = trained = load_trained(workdir)
-        self._known = known_to(Run(Path(workdir)), trained) if details else None
-        self.class_names = trained.class_names
-        self.preprocessing = trained.classifier.preprocessing
+        self._model = model = load_model(workdir)
+        self._distribution = _distribution(Run(Path(workdir)), model) if details else None
+        self.class_names, self.preprocessing = model.class_names, model.preprocessing
 
     def __call__(self, picture: Picture) -> Prediction:
         """The prediction for a file, a Pillow image or a uint8 array, of any size."""
@@ -53,7 +48,7 @@ class Predictor:
         answered: collections.deque[Future[list[Prediction]]] = collections.deque()
         with ThreadPoolExecutor(1) as network:  # It works while the next batch is decoded.
             try:
-                for batch in prepare_batches(pictures, self.preprocessing, BATCH_SIZE):
+                for batch in prepare_batches(pictures, self.preprocessing, self._model.batch_size):
                     answered.append(network.submit(self._answer, *batch))
                     if len(answered) > 1:
                         yield from answered.popleft().result()
@@ -69,16 +64,28 @@ class Predictor:
                 f"Expected a uint8 batch of images of the shape {self.preprocessing.shape}; "
                 f"got {images.dtype} {images.shape}."
             )
-        return self._trained.logits(images)
+        return self._model.logits(images)
 
     def _answer(self, given: list[Picture], images: np.ndarray) -> list[Prediction]:
-        if self._known:
-            logits, _, texture = self._trained.describe(images)
-            familiar = self._known.is_familiar(texture).tolist()
+        if self._distribution:
+            logits, _, texture = self._model.embed(images)
+            familiar = self._distribution.contains(texture).tolist()
         else:
             logits, familiar = self.logits(images), [None] * len(images)
-        predictions = []
-        for picture, p, answer in zip(given, softmax(logits), familiar, strict=True):
-            predictions.append(Prediction(picture, self.class_names[p.argmax()], float(p.max()), p))
-            predictions[-1].familiar = answer
-        return predictions
+        return [
+            Prediction(picture, self.class_names[p.argmax()], float(p.max()), p, is_familiar)
+            for picture, p, is_familiar in zip(given, softmax(logits), familiar, strict=True)
+        ]
+
+
+def _distribution(run: Run, model: Model) -> Distribution:
+    """From the run's folder; or else from its data, and then kept there."""
+    if stored := run.derived("familiar"):
+        return Distribution(**stored)
+    try:
+        found = model.distribution(run.dataset().train)
+    except UsageError as error:
+        raise UsageError(f"To tell what is familiar, it needs its images once. {error}") from None
+    with contextlib.suppress(OSError):  # A folder that is read-only.
+        run.keep_derived("familiar", found._asdict())
+    return found

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from randms.train_lib.data.dataset import as_pillow
+from randms.train_lib.fitting.preview import preview
 from randms.train_lib.reports.confusion import worst_mistakes
 from randms.train_lib.reports.grid import label_text
 from randms.train_lib.runs.folder import Run
-from randms.train_lib.training.preview import preview
 
 SAMPLES = 8
 MISTAKES = DOUBTS = 24
@@ -25,7 +25,7 @@ class Picture(NamedTuple):
 
 def samples(run: Run) -> list[Picture]:
     """The start of the batch of the first step that is not clean."""
-    settings, dataset = run.settings, run.dataset(unlabelled=True)
+    settings, dataset = run.manifest.settings, run.dataset(unlabelled=True)
     first = round(settings.objective.clean_first * settings.train.steps)
     images, targets, drawn = preview(settings, dataset, min(first, settings.train.steps - 1))
     pixels = np.round(255 * images[:SAMPLES].clip(0, 1)).astype(np.uint8)
@@ -47,9 +47,14 @@ def mistakes(run: Run) -> list[Picture]:
 
 def doubts(run: Run) -> list[Picture]:
     """The images in which `review` found a problem, if it has been run."""
-    if not (found := run.extra("review")):
+    if not (found := run.derived("review")):
         return []
-    split, names = run.dataset().labelled(), run.manifest.class_names
+    _, dataset = run.labelled_now()
+    split, names = dataset.labelled(), dataset.class_names
+    if not np.array_equal(found.get("names", split.names), split.names) or len(split) != len(
+        found["order"]
+    ):
+        return []  # The images have changed since.
     return [
         Picture(
             png(split.images(np.array([row]))[0]),

@@ -92,9 +92,8 @@ def _assignment(field: str, value: Any) -> str:
 def _shown(value: Any) -> str:
     if isinstance(value, dict) and "name" in value:
         options = {k: v for k, v in value.items() if k != "name" and v is not None}
-        return value[
-            "name"
-        ] + f"({' '.join(f'{k}={_shown(v)}' for k, v in options.items())})" * bool(options)
+        listed = " ".join(f"{k}={_shown(v)}" for k, v in options.items())
+        return f"{value['name']}({listed})" if options else value["name"]
     if isinstance(value, list):
         return f"[{' '.join(map(_shown, value))}]"
     return f"{value:.10g}" if isinstance(value, float) else str(value)

@@ -113,8 +113,8 @@ def _pictures(runs: Sequence[Run], only: Run | None) -> dict[str, Any]:
     for run in shown:
         try:
             if only:
-                pictures["mistakes"] = galleries.mistakes(only)
                 pictures["doubts"] = galleries.doubts(only)
+                pictures["mistakes"] = galleries.mistakes(only)
             pictures["samples"][names[run]] = galleries.samples(run)
         except RandmsError as error:
             logger.warning("The report leaves out the images of %s: %s", names[run], error)

@@ -3,7 +3,8 @@
 import functools
 from typing import Any
 
-from randms.train_lib.config import Settings, files, override, resolve
+from randms.train_lib.config import Request, files, override
+from randms.train_lib.config.overrides import flatten
 from randms.train_lib.runs.folder import Run
 
 ANY = ("seed", "data.subset_seed")
@@ -24,7 +25,7 @@ def published(run: Run) -> dict[str, str]:
 
 
 @functools.cache
-def _figures(source: str, model: str) -> list[tuple[str, Settings, str]]:
+def _figures(source: str, model: str) -> list[tuple[str, Request, str]]:
     found = []
     for name in files.shipped():
         config, _, figures = files.read(name)
@@ -32,5 +33,5 @@ def _figures(source: str, model: str) -> list[tuple[str, Settings, str]]:
             if changes["data.source"] == source and figure != "-":
                 fields = override(config, changes)
                 if fields["model"]["name"] == model:
-                    found.append((name, resolve(fields), figure))
+                    found.append((name, Request.of(flatten(fields)), figure))
     return found

@@ -182,10 +182,8 @@ class Table:
         splits = " or ".join(sorted({result["scored_on"] for result in results})) or "held-out"
         splits = splits.replace("folds", "out-of-fold")
         gains = f" Gains are over {self.baseline}, on the same seeds, with 95% intervals."
-        return (
-            f"Final {self.measure} (%) on {splits} images: mean ± standard deviation over seeds."
-            + gains * bool(self.baseline)
-        )
+        what = f"Final {self.measure} (%) on {splits} images: mean ± standard deviation over seeds."
+        return what + gains if self.baseline else what
 
     def _row_named(self, name: str) -> str:
         """A row's whole label, or else a method that one row alone has."""

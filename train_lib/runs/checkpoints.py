@@ -1,8 +1,8 @@
 """Orbax checkpoints that are verified when read and tied to no devices.
 
 `checkpoints/STEP/` is an Orbax checkpoint of a flat mapping from dotted paths to arrays. Its
-`record.json` holds the format version, the run's progress, and a digest of it all. The weights
-that never change are stored once, in `checkpoints/fixed.safetensors`.
+`record.json` holds the format version, the run's progress, and a digest of it all. It has
+no frozen weights. Format 3 kept those in `checkpoints/fixed.safetensors`, which is still read.
 """
 
 import functools
@@ -12,7 +12,6 @@ import logging
 import re
 import shutil
 import tempfile
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,14 +22,12 @@ import safetensors.numpy
 from randms.train_lib import outputs, parallel
 from randms.train_lib.errors import RandmsError
 from randms.train_lib.runs.formats import FORMAT_VERSION, check_version
+from randms.train_lib.runs.weight_files import Arrays, Damaged
 
 logger = logging.getLogger(__name__)
 
 RECORD = "record.json"
-FIXED = "weights.fixed."
 KEEP = 2  # So that there is one to fall back on.
-
-Arrays = dict[str, np.ndarray]
 
 
 class Checkpoint(NamedTuple):
@@ -38,13 +35,11 @@ class Checkpoint(NamedTuple):
     progress: dict[str, Any]
 
 
-class DamagedCheckpoint(RandmsError):
-    pass
-
-
 def flatten(tree: Any) -> Arrays:
-    """A copy of `tree` on the host, by path."""
-    return {_name(path): np.array(leaf) for path, leaf in jax.tree.leaves_with_path(tree)}
+    """`tree` on the host, by path."""
+    return {
+        _name(path): np.asarray(leaf, order="C") for path, leaf in jax.tree.leaves_with_path(tree)
+    }
 
 
 def unflatten(arrays: Arrays, like: Any) -> Any:
@@ -62,12 +57,10 @@ def unflatten(arrays: Arrays, like: Any) -> Any:
     return jax.tree.map_with_path(find, like)
 
 
-def sha256(arrays: Mapping[str, np.ndarray]) -> str:
-    sha = hashlib.sha256()
-    for name, array in sorted(arrays.items()):
-        sha.update(f"{name} {array.dtype} {array.shape}".encode())
-        sha.update(array.tobytes())
-    return sha.hexdigest()
+def averaged(arrays: Arrays) -> Arrays:
+    """The model in a checkpoint of format 1, 2 or 3, by its Flax paths."""
+    prefixes = "weights.fixed.", "average."
+    return {path.partition(".")[2]: x for path, x in arrays.items() if path.startswith(prefixes)}
 
 
 class Checkpoints:
@@ -83,15 +76,9 @@ class Checkpoints:
 
     def save(self, step: int, checkpoint: Checkpoint) -> None:
         draft = self.folder / f"{step}.draft"
-        fixed = {path: x for path, x in checkpoint.arrays.items() if path.startswith(FIXED)}
 
         def commit() -> None:
             record = {"format_version": FORMAT_VERSION, "progress": checkpoint.progress}
-            if fixed:
-                content = safetensors.numpy.save(fixed)
-                if not self._fixed.exists() or self._fixed.read_bytes() != content:
-                    outputs.write_whole(self._fixed, content)
-                record["fixed_sha256"] = hashlib.sha256(content).hexdigest()
             record["sha256"] = _seal(draft, checkpoint.progress)
             outputs.write_json(draft / RECORD, record)
             draft.rename(self.folder / str(step))
@@ -99,8 +86,7 @@ class Checkpoints:
 
         try:
             with _checkpointer() as checkpointer:
-                changing = {k: x for k, x in checkpoint.arrays.items() if k not in fixed}
-                checkpointer.save(draft, changing)
+                checkpointer.save(draft, checkpoint.arrays)
             parallel.on_first_host(commit)
         except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError.
             self._tidy()
@@ -126,9 +112,7 @@ class Checkpoints:
         except (FileNotFoundError, ValueError, LookupError):
             sound = False
         if not sound:
-            raise DamagedCheckpoint(
-                f"The checkpoint {path} is damaged: its files are not as saved."
-            )
+            raise Damaged(f"The checkpoint {path} is damaged: its files are not as saved.")
         with _checkpointer() as checkpointer:
             arrays = checkpointer.restore(path) | (safetensors.numpy.load(fixed) if fixed else {})
         return Checkpoint({k: np.asarray(v) for k, v in arrays.items()}, record["progress"])
@@ -139,7 +123,7 @@ class Checkpoints:
         for step in reversed(self.steps()):
             try:
                 return self.load(step)
-            except DamagedCheckpoint as error:
+            except Damaged as error:
                 logger.warning("%s Going on from the last good state before it.", error)
                 parallel.on_first_host(functools.partial(self._set_aside, step))
         return None

@@ -8,15 +8,16 @@ import shutil
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from randms.train_lib import data, outputs, scores
-from randms.train_lib.config import Settings
+from randms.train_lib.config import Request
 from randms.train_lib.errors import UsageError
-from randms.train_lib.runs import metrics_log
+from randms.train_lib.runs import metrics_log, weight_files
 from randms.train_lib.runs.manifest import Manifest
+from randms.train_lib.runs.weight_files import Arrays
 
 if TYPE_CHECKING:
     from randms.train_lib.runs.checkpoints import Checkpoints
@@ -24,12 +25,21 @@ if TYPE_CHECKING:
 MANIFEST = "config.json"
 IMAGES = "images.npz"
 LOGITS = "logits.npz"
-EARLIER = "earlier"  # In `IMAGES`, those that the starting weights were trained on.
-UNLABELLED = "unlabelled"
-EXTRAS = "derived"
+CHECKPOINTS = "checkpoints"
+INITIAL_WEIGHTS = f"{CHECKPOINTS}/initial.safetensors"  # With the frozen ones, which they lack.
+WEIGHTS = "weights.safetensors"
+DERIVED = "derived"
 RESULT = "result.json"
+UNLABELLED = "unlabelled"
 
-Identity = dict[str, np.ndarray]  # As `data.identify` gives it.
+
+class Outcome(NamedTuple):
+    """What makes a run complete."""
+
+    weights: Arrays
+    scored: scores.Scored
+    result: dict[str, Any]
+    derived: dict[str, Arrays]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -41,7 +51,7 @@ class Run:
     """
 
     folder: Path
-    planned: Settings | None = None
+    planned: Request | None = None
 
     @functools.cached_property
     def is_started(self) -> bool:
@@ -73,7 +83,7 @@ class Run:
         return Manifest.read(self.folder / MANIFEST)
 
     @property
-    def settings(self) -> Settings:
+    def settings(self) -> Request:
         return self.planned if self.planned and not self.is_started else self.manifest.settings
 
     @functools.cached_property
@@ -88,7 +98,7 @@ class Run:
 
     @functools.cached_property
     def checkpoints(self) -> "Checkpoints":
-        return _checkpoints(self.folder / "checkpoints")
+        return _checkpoints(self.folder / CHECKPOINTS)
 
     @functools.cached_property
     def lines(self) -> list[metrics_log.Line]:
@@ -127,35 +137,76 @@ class Run:
         groups = stored.get("groups", np.arange(len(stored["labels"])))
         return scores.Scored(stored["logits"], stored["labels"], groups)
 
-    def identity(self, split: str) -> Identity:
-        """Which images a split held."""
+    def weights(self) -> Arrays:
+        """Its model's, by their Flax paths."""
+        from randms.train_lib.runs.checkpoints import averaged  # The other files need no JAX.
+
+        try:
+            if self.is_complete and (self.folder / WEIGHTS).exists():
+                return weight_files.read(self.folder / WEIGHTS)
+            steps = self.manifest.settings.train.steps
+            if self.manifest.version < 4 and steps in self.checkpoints.steps():
+                return averaged(self.checkpoints.load(steps).arrays)
+        except weight_files.Damaged as error:
+            advice = f"To rebuild it, delete {RESULT} and run the train command again."
+            raise weight_files.Damaged(f"{error} {advice}") from error
+        self.check_complete()
+        raise UsageError(f"The run in {self.folder} has lost its weights.")
+
+    def initial_weights(self) -> Arrays | None:
+        """Those that it was begun with, so that it needs their source no more."""
+        path = self.folder / INITIAL_WEIGHTS
+        return weight_files.read(path) if path.exists() else None
+
+    def keep_initial_weights(self, weights: Arrays) -> None:
+        weight_files.write(self.folder / INITIAL_WEIGHTS, weights)
+
+    def identity(self, split: str) -> data.Identity:
+        """Which images a split held. Empty if it had no such split."""
         if self.manifest.version < 3:
-            return data.identify(self._unrecorded(split))
-        return self._images(split)
+            return data.identify(self._unrecorded(split)) if split in self.fingerprint else {}
+        stored = _read_arrays(self.folder / IMAGES).items()
+        return data.signed({k.partition(".")[2]: v for k, v in stored if k.startswith(f"{split}.")})
 
-    def earlier(self) -> Identity:
-        """The images of the runs that its weights came from. Empty if there were none."""
-        return self._images(EARLIER) if self.manifest.brought else {}
+    def earlier(self) -> data.Identity:
+        """The images of the runs that its weights came from."""
+        return self.identity("earlier") if self.manifest.brought else {}
 
-    def trained_on(self) -> Identity:
+    def trained_on(self) -> data.Identity:
         """All the images that its weights owe something to."""
-        others = self.earlier(), self._images(UNLABELLED) if UNLABELLED in self.fingerprint else {}
-        own = self.identity("train")
+        own, *others = self.identity("train"), self.earlier(), self.identity(UNLABELLED)
         return {k: np.concatenate([v, *(o[k] for o in others if o)]) for k, v in own.items()}
 
-    def asked(self, *, unlabelled: bool = True) -> Settings:
-        """Settings that ask for this very run, from any directory. See `dataset` for the pool."""
+    def asked(self) -> Request:
+        """What asks for this very run, from any directory. If it has no work, it decides anew."""
+        if self.is_bound:
+            places, reopened = self._places(unlabelled=True), {}
+        else:
+            places = {k: self._first_candidate(k) for k in self.manifest.locations}
+            reopened = dict.fromkeys(self.manifest.decided)
         given = self.settings.data
         moved = {
             f"data.{field}": place
-            for field, place in self._places(unlabelled).items()
-            if place != str(Path(given[field]).expanduser().absolute())
+            for field, place in places.items()
+            if place and place != str(Path(given[field]).expanduser().absolute())
         }
-        return self.settings.replace(moved) if moved else self.settings
+        return Request.of(self.settings.fields() | reopened | moved)
 
     def dataset(self, *, unlabelled: bool = False) -> data.Dataset:
         """An unlabelled pool of another source is read only on request, since few uses need it."""
         return self._load(**self._places(unlabelled))
+
+    def labelled_now(self, *, unlabelled: bool = False) -> tuple[str, data.Dataset]:
+        """Its source, and the images there now, even if some have come, gone or changed class."""
+        with contextlib.suppress(UsageError):
+            return self.source(), self.dataset(unlabelled=unlabelled)
+        source = self._first_candidate("source")
+        pool = self._first_candidate(UNLABELLED) if unlabelled else None
+        unsplit = {"per_class": 0, "validation_per_class": None, "folds": 2, UNLABELLED: pool}
+        mean, std = self.manifest.preprocessing.mean, self.manifest.preprocessing.std
+        *size, channels = self.manifest.preprocessing.shape
+        pixels = {"image_size": size, "channels": channels, "mean": mean, "std": std}
+        return source, self._load(source=source, **unsplit, **pixels)
 
     def source(self) -> str:
         """Where its data is, unchanged: where it was, or in the same place about the run."""
@@ -168,14 +219,18 @@ class Run:
             outputs.check_renames_folders(self.folder)
             yield
 
-    def begin(self, manifest: Manifest, dataset: data.Dataset, earlier: Identity) -> None:
-        manifest.write(self.folder / MANIFEST)  # First, since it marks the folder as ours.
-        identities = {name: data.identify(split) for name, split in dataset.splits.items()}
-        identities[EARLIER] = earlier
-        if dataset.unlabelled:
-            identities[UNLABELLED] = data.identify(data.without_labels(dataset.unlabelled))
+    def begin(
+        self, manifest: Manifest, identities: Mapping[str, data.Identity], initial: Arrays
+    ) -> None:
+        """Nothing is kept of a run that was begun here and did no work."""
+        for folder in (CHECKPOINTS, DERIVED):
+            shutil.rmtree(self.folder / folder, ignore_errors=True)
+        (self.folder / WEIGHTS).unlink(missing_ok=True)
+        manifest.write(self.folder / MANIFEST)  # Before the rest: it marks the folder as ours.
         arrays = {f"{name}.{k}": v for name, each in identities.items() for k, v in each.items()}
         _write_arrays(self.folder / IMAGES, arrays)
+        if initial:
+            self.keep_initial_weights(initial)
 
     def follow_data(self, now: Manifest) -> None:
         """Notes where the same data is now, if it has moved while the run was under way."""
@@ -183,26 +238,29 @@ class Run:
         if any(was.locations.values()) and was.locations != now.locations and not self.is_complete:
             dataclasses.replace(was, locations=now.locations).write(self.folder / MANIFEST)
 
-    def conclude(self, scored: scores.Scored, result: Mapping[str, Any]) -> None:
-        _write_arrays(self.folder / LOGITS, scored._asdict())
-        outputs.write_json(self.folder / RESULT, result)  # Last, since it marks the run complete.
+    def conclude(self, outcome: Outcome, *, keep_checkpoints: bool = True) -> None:
+        weight_files.write(self.folder / WEIGHTS, outcome.weights)
+        _write_arrays(self.folder / LOGITS, outcome.scored._asdict())
+        for name, arrays in outcome.derived.items():
+            self.keep_derived(name, arrays)
+        outputs.write_json(self.folder / RESULT, outcome.result)  # It marks the run complete.
+        (self.folder / DERIVED / "start.npz").unlink(missing_ok=True)  # Format 3's.
+        if not keep_checkpoints:
+            shutil.rmtree(self.folder / CHECKPOINTS, ignore_errors=True)
 
-    def extra(self, name: str) -> dict[str, np.ndarray]:
-        """What `keep_extra` has kept under this name, or nothing."""
-        path = self.folder / EXTRAS / f"{name}.npz"
+    def derived(self, name: str) -> Arrays:
+        """What `keep_derived` has kept under this name, or nothing."""
+        path = self.folder / DERIVED / f"{name}.npz"
         return _read_arrays(path) if path.exists() else {}
 
-    def keep_extra(self, name: str, arrays: Mapping[str, Any]) -> None:
-        """Keeps what was worked out from the run, and could be again."""
-        (self.folder / EXTRAS).mkdir(exist_ok=True)
-        _write_arrays(self.folder / EXTRAS / f"{name}.npz", arrays)
+    def keep_derived(self, name: str, arrays: Mapping[str, Any]) -> None:
+        """Keeps what could be worked out again, in place of any checkpoints that led to it."""
+        (self.folder / DERIVED).mkdir(exist_ok=True)
+        _write_arrays(self.folder / DERIVED / f"{name}.npz", arrays)
+        shutil.rmtree(self.derived_checkpoints(name).folder, ignore_errors=True)
 
-    def drop_extra(self, name: str) -> None:
-        (self.folder / EXTRAS / f"{name}.npz").unlink(missing_ok=True)
-        shutil.rmtree(self.extra_checkpoints(name).folder, ignore_errors=True)
-
-    def extra_checkpoints(self, name: str) -> "Checkpoints":
-        return _checkpoints(self.folder / EXTRAS / name)
+    def derived_checkpoints(self, name: str) -> "Checkpoints":
+        return _checkpoints(self.folder / DERIVED / f"{name}-checkpoints")
 
     def note_failure(self, reason: str | None) -> None:
         """Beside the folder, which a run that fails may never have made. None clears it."""
@@ -213,10 +271,6 @@ class Run:
     @property
     def _failure_note(self) -> Path:
         return Path(f"{self.folder.absolute()}.failed.txt")
-
-    def _images(self, prefix: str) -> Identity:
-        stored = _read_arrays(self.folder / IMAGES)
-        return {k.partition(".")[2]: v for k, v in stored.items() if k.startswith(f"{prefix}.")}
 
     def _unrecorded(self, split: str) -> data.Split:
         """If its data no longer splits as it did, any image outside the test split may be one."""
@@ -255,9 +309,13 @@ class Run:
             problem = problem or UsageError(f"{place} has changed since the run.")
         raise problem or UsageError(f"There is no {self.settings.data[field]} any more.")
 
+    def _first_candidate(self, field: str) -> Any:
+        return next(iter(self._candidates(field)), self.settings.data[field])
+
     def _candidates(self, field: str) -> list[str]:
-        source = self.settings.data[field]
-        about = (folder / source for folder in self.folder.resolve().parents)
+        if (source := self.settings.data[field]) in (None, data.SPARE):
+            return []
+        about = (folder / source for folder in (self.folder.resolve() / MANIFEST).parents)
         places = [Path(self.manifest.locations[field] or source), Path(source).expanduser(), *about]
         found = [*dict.fromkeys(str(place.absolute()) for place in places if place.exists())]
         return [source, *found] if data.is_named(source) else found
@@ -295,6 +353,5 @@ def _read_arrays(path: Path) -> dict[str, np.ndarray]:
 
 
 def _write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
-    is_large = sum(np.asarray(array).nbytes for array in arrays.values()) > 2**25
-    (np.savez if is_large else np.savez_compressed)(buffer := io.BytesIO(), **arrays)
+    np.savez_compressed(buffer := io.BytesIO(), **arrays)
     outputs.write_whole(path, buffer.getvalue())

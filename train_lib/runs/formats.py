@@ -1,8 +1,11 @@
 """The version of what a run stores. Every release opens all earlier versions.
 
-A setting that an earlier version lacks is filled in by `config/history.py`. Beyond that, before
-version 3 a run had no `images.npz`, its `logits.npz` had no groups, each checkpoint held the
-weights that are fixed, and a `fill` at its default stood for the data's mean.
+A setting that an earlier version lacks is filled in by `config/history.py`. Beyond that:
+
+- Before version 3 a run had no `images.npz`, its `logits.npz` had no groups, and a `fill` at its
+  default stood for the data's mean.
+- Before version 4 the model was in the last checkpoint, and `images.npz` had thumbnails. See
+  `migration.py` for a run that goes on.
 """
 
 import contextlib
@@ -10,10 +13,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from randms.train_lib.config import Settings, factories, history
+from randms.train_lib.config import factories, history
 from randms.train_lib.errors import UsageError
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 def check_version(version: object, path: Path) -> None:
@@ -24,7 +27,7 @@ def check_version(version: object, path: Path) -> None:
         )
 
 
-def stored_settings(stored: Mapping[str, Any], version: int) -> Settings:
+def stored_settings(stored: Mapping[str, Any], version: int) -> dict[str, Any]:
     """The settings in a `config.json`, or in a point of a `sweep.json`."""
     if version < 3:
         augment = _opened_fill(stored["augment"])

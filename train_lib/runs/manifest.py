@@ -11,52 +11,61 @@ import pydantic
 import randms
 from randms.train_lib import data, outputs
 from randms.train_lib.config import Settings
-from randms.train_lib.config.settings import UNJUDGED
+from randms.train_lib.config.overrides import flatten
+from randms.train_lib.config.settings import USUAL
 from randms.train_lib.runs.formats import FORMAT_VERSION, check_version, stored_settings
 
 PACKAGES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "dm-pix", "numpy", "pillow")
 LOCATIONS = {"source": "location", "unlabelled": "unlabelled_location"}  # Their keys in the file.
+_BACKBONES = ("data.image_size", "data.mean", "data.std", "model.trained_blocks", "train.refit")
 
 
 @dataclasses.dataclass(frozen=True)
 class Manifest:
-    settings: Settings  # As the run settled them.
-    decided: tuple[str, ...]  # The fields that the user left to the run.
-    brought: dict[str, Any]  # The fields of the run or export that `model.weights` named.
+    settings: Settings  # As the run resolved them.
     class_names: tuple[str, ...]
     preprocessing: data.Preprocessing
     fingerprint: dict[str, str]
     locations: dict[str, str | None]  # Where "source" and "unlabelled" were, as absolute paths.
     environment: dict[str, Any]
+    decided: tuple[str, ...] = ()  # The fields that the user left to the run.
+    # The fields of the run or export that `model.weights` named.
+    brought: dict[str, Any] = dataclasses.field(default_factory=dict)
+    program: str | None = None  # The digest of its step, if that has a user's own code.
     version: int = FORMAT_VERSION
 
     @classmethod
-    def of(
-        cls,
-        settings: Settings,
-        dataset: data.Dataset,
-        decided: tuple[str, ...] = (),
-        brought: dict[str, Any] | None = None,
-    ) -> "Manifest":
+    def of(cls, settings: Settings, dataset: data.Dataset) -> "Manifest":
         locations = {field: _location(settings.data[field]) for field in LOCATIONS}
         facts = dataset.class_names, dataset.preprocessing, data.fingerprint(dataset), locations
-        return cls(settings, decided, brought or {}, *facts, environment())
+        return cls(settings, *facts, environment())
 
     @classmethod
     def read(cls, path: Path) -> "Manifest":
         stored = outputs.read_json(path)
         check_version(version := stored.get("format_version"), path.parent)
-        settings, dataset = stored_settings(stored, version), stored["dataset"]
-        usual = (field for field, value in UNJUDGED.items() if settings.fields()[field] == value)
+        fields, dataset = stored_settings(stored, version), stored["dataset"]
+        flat, train = flatten(fields), fields["train"]
+        usual = (field for field, value in USUAL.items() if flat[field] == value)
+        decided = [*stored.get("decided", (*usual, "data.fit", "train.balance"))]
+        if version < 4:  # These followed from the config, and now a run decides them.
+            count = int(dataset["splits"]["train"].split()[0])
+            is_short = (
+                train["epochs"] == "auto" and train["steps"] * train["batch_size"] < 12 * count
+            )
+            train["refit"] = bool(train["probe"] and is_short and not flat["data.unlabelled"])
+            if flat["model.name"].startswith("pretrained_"):
+                decided += [field for field in _BACKBONES if field in flat]
         return cls(
-            settings,
-            tuple(stored.get("decided", (*usual, "data.fit", "train.balance"))),
-            stored.get("brought", {}),
+            Settings.model_validate(fields),
             tuple(dataset["class_names"]),
             pydantic.TypeAdapter(data.Preprocessing).validate_python(dataset["preprocessing"]),
             dataset["splits"],
             {field: dataset.get(key) for field, key in LOCATIONS.items()},
             {name: stored[name] for name in ("versions", "devices")},
+            tuple(decided),
+            stored.get("brought", {}),
+            stored.get("program"),
             version,
         )
 
@@ -67,7 +76,12 @@ class Manifest:
             "splits": self.fingerprint,
             **{key: self.locations[field] for field, key in LOCATIONS.items()},
         }
-        origins = {"decided": self.decided, "brought": self.brought, "dataset": dataset}
+        origins: dict[str, Any] = {
+            "decided": self.decided,
+            "brought": self.brought,
+            "program": self.program,
+        }
+        origins["dataset"] = dataset
         settings = self.settings.model_dump(mode="json")
         outputs.write_json(
             path, {"format_version": self.version, **settings, **origins, **self.environment}

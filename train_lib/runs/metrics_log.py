@@ -28,6 +28,13 @@ def read(workdir: Path) -> list[Line]:
         ) from error
 
 
+def amend(workdir: Path, values: Line) -> None:
+    """Adds to the last line, if there is one."""
+    if values and (lines := read(workdir)):
+        lines[-1] |= values
+        outputs.write_whole(workdir / FILE, b"".join(map(_encode, lines)))
+
+
 class MetricsLog:
     """Goes on from `step`. Later lines are dropped, since the run will write them again."""
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from randms.train_lib import outputs
-from randms.train_lib.config import Settings
+from randms.train_lib.config import Request
 from randms.train_lib.errors import UsageError
 from randms.train_lib.runs import manifest
 from randms.train_lib.runs.folder import Run
@@ -13,7 +13,7 @@ from randms.train_lib.runs.formats import FORMAT_VERSION, check_version, stored_
 FILE = "sweep.json"
 
 
-def write_plan(workdir: Path, points: Mapping[str, Settings], *, append: bool = False) -> None:
+def write_plan(workdir: Path, points: Mapping[str, Request], *, append: bool = False) -> None:
     """Lists the points, so that a report can show the missing ones. Many jobs may call at once."""
     with outputs.claim(workdir, FILE, wait=True):
         listed = {**(read_plan(workdir) if append else {}), **points}
@@ -22,12 +22,15 @@ def write_plan(workdir: Path, points: Mapping[str, Settings], *, append: bool = 
         outputs.write_json(workdir / FILE, {**about, "points": plan})
 
 
-def read_plan(workdir: Path) -> dict[str, Settings]:
+def read_plan(workdir: Path) -> dict[str, Request]:
     if not outputs.is_ours(workdir / FILE):
         return {}
     stored = outputs.read_json(workdir / FILE)
     check_version(version := stored.get("format_version"), workdir)
-    return {name: stored_settings(fields, version) for name, fields in stored["points"].items()}
+    return {
+        name: Request.model_validate(stored_settings(fields, version))
+        for name, fields in stored["points"].items()
+    }
 
 
 def read_runs(folder: Path) -> list[Run]:

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from randms.train_lib.config import Changes, Config, Settings, history
+from randms.train_lib.config import Changes, Config, Request, history
 from randms.train_lib.errors import UsageError
+from randms.train_lib.fitting.resolving import ask
 from randms.train_lib.runs import matching
 from randms.train_lib.runs.folder import Run
-from randms.train_lib.training.settling import ask
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ _UNTUNED = object()
 @dataclasses.dataclass(frozen=True)
 class Point:
     changes: Changes
-    settings: Settings  # As they are asked for.
+    settings: Request
     name: str  # Of its folder.
 
     @classmethod
@@ -183,7 +183,7 @@ def _best(candidates: list[Point], workdir: Path) -> Point:
     return max(candidates, key=lambda point: float(np.mean(scores[point.family])))
 
 
-def _family(settings: Settings) -> str:
+def _family(settings: Request) -> str:
     return history.digest(settings, seed=None)
 
 

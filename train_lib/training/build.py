@@ -12,27 +12,35 @@ from randms import Augmentation, Method, Transform, objectives, ops
 from randms.core.pixels import to_uint8
 from randms.objectives.phases import guesser_of, smoothed
 from randms.train_lib import parallel
+from randms.train_lib.classifier import Classifier, build_classifier
 from randms.train_lib.config import factories
 from randms.train_lib.config.settings import Augment, Choice, Settings
 from randms.train_lib.data import Preprocessing
 from randms.train_lib.errors import UsageError, unknown
-from randms.train_lib.inference.classifier import build_classifier
 from randms.train_lib.training.step import Recipe, init_state
 from randms.train_lib.training.updates import build_optimizer
 
 MOST_VALUES = 2**29  # In one device's batch: 2 GiB of float32, of which a step holds several.
 
 
-def build_recipe(settings: Settings, preprocessing: Preprocessing, num_classes: int) -> Recipe:
+def build_recipe(
+    settings: Settings,
+    preprocessing: Preprocessing,
+    num_classes: int,
+    classifier: Classifier | None = None,
+) -> Recipe:
     """Refuses whatever cannot train, and compiles nothing."""
     train, augment = settings.train, settings.augment
     objective = build_objective(settings)
-    guesser = _guesser(settings, objective)
+    try:
+        guesser = guesser_of(objective, train.steps)
+    except ValueError as error:
+        raise UsageError(f"objective.name={settings.objective.name}: {error}") from error
     _check_batch(train.batch_size, train.accumulate, guesser.ratio if guesser else 0, preprocessing)
     method = build_method(augment, preprocessing)
     lifted = method if isinstance(method, Method) else randms.as_method(method)
     before = build_before(augment, preprocessing)
-    classifier = build_classifier(settings.model, preprocessing, num_classes)
+    classifier = classifier or build_classifier(settings.model, preprocessing.shape, num_classes)
     recipe = Recipe(
         classifier=classifier,
         num_classes=num_classes,
@@ -128,26 +136,6 @@ def build_objective(settings: Settings) -> objectives.Objective:
     return smoothed(objective, choice.label_smoothing)
 
 
-def _guesser(settings: Settings, objective: objectives.Objective) -> objectives.Guesser | None:
-    """Refuses an objective that lacks its unlabelled images, and such images with no use."""
-    name, pool = settings.objective.name, settings.data["unlabelled"]
-    try:
-        guesser = guesser_of(objective, settings.train.steps)
-    except ValueError as error:
-        raise UsageError(f"objective.name={name}: {error}") from error
-    if guesser and not pool:
-        raise UsageError(
-            f"objective.name={name} needs unlabelled images. Set data.unlabelled to a folder, "
-            "another source, or spare."
-        )
-    if pool and not guesser and not settings.train.probe:
-        raise UsageError(
-            f"No step of objective.name={name} would use data.unlabelled={pool}. Use "
-            "--config=semi, --config=finetune, or objective.name=freematch or fixmatch."
-        )
-    return guesser
-
-
 def _build_part(choice: Choice, augment: Augment, preprocessing: Preprocessing) -> Any:
     exclude = augment.exclude or ()
     if choice.name in exclude:
@@ -182,12 +170,11 @@ def _preceded(method: Method, transform: Transform) -> Method:
 
 def _check_batch(size: int, parts: int, ratio: int, preprocessing: Preprocessing) -> None:
     parallel.check_divides("train.batch_size", size, parts)
-    if size > (
-        most := MOST_VALUES // math.prod(preprocessing.shape) * jax.device_count() // (1 + ratio)
-    ):
+    most = MOST_VALUES // math.prod(preprocessing.shape) * jax.device_count() // (1 + ratio)
+    if size > most:
+        with_pool = f", with objective.ratio={ratio}" if ratio else ""
         raise UsageError(
             f"train.batch_size={size} is past the limit of {most} for images of "
             f"{'×'.join(map(str, preprocessing.shape))} on {jax.device_count()} device(s)"
-            + f", with objective.ratio={ratio}" * bool(ratio)
-            + "."
+            f"{with_pool}."
         )

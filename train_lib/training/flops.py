@@ -7,13 +7,13 @@ import jax
 import jax.extend
 import jax.numpy as jnp
 
-from randms.train_lib.inference.classifier import Classifier
+from randms.train_lib.classifier import Classifier
 
 
 def training_flops_per_image(classifier: Classifier) -> int:
     """Three forward passes, at two operations for each multiply-add of a convolution or product."""
-    weights = classifier.shapes()
-    image = jax.ShapeDtypeStruct((1, *classifier.preprocessing.shape), jnp.float32)
+    weights = classifier.layout.shapes
+    image = jax.ShapeDtypeStruct((1, *classifier.shape), jnp.float32)
     return 3 * 2 * _multiply_adds(jax.make_jaxpr(classifier.logits)(weights, image).jaxpr)
 
 

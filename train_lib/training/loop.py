@@ -1,11 +1,13 @@
 """The training loop: steps, with logging, evaluation and checkpoints between them."""
 
+import contextlib
 import dataclasses
 import itertools
 import logging
 import math
+import operator
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
@@ -13,17 +15,17 @@ import numpy as np
 
 from randms.core.control import only_for
 from randms.train_lib import parallel
-from randms.train_lib.config.settings import Settings, Train
-from randms.train_lib.data import Split
+from randms.train_lib.classifier import Weights
+from randms.train_lib.config.settings import ResolvedTrain, Settings
+from randms.train_lib.data import Dataset
 from randms.train_lib.errors import RandmsError
-from randms.train_lib.inference.classifier import Weights
 from randms.train_lib.runs import checkpoints
 from randms.train_lib.training import signals
 from randms.train_lib.training.feed import Feed
 from randms.train_lib.training.progress import Progress
-from randms.train_lib.training.refitting import refit
-from randms.train_lib.training.step import Batch, State
+from randms.train_lib.training.step import Batch, PseudolabelCounts, Report, State
 from randms.train_lib.training.trainer import Program, Trainer
+from randms.train_lib.training.updates import schedule
 
 logger = logging.getLogger(__name__)
 
@@ -45,45 +47,47 @@ class Tally:
     seconds: float = 0.0
     unlogged_loss: float = 0.0  # The sum over the steps since the last line of metrics.
     unlogged_steps: int = 0
-    unlogged_guesses: tuple[int, ...] = (0, 0, 0, 0)  # The last four of the `Report`s, likewise.
+    unlogged_guesses: PseudolabelCounts = PseudolabelCounts()  # noqa: RUF009
 
-    def add(self, loss: float, images_seen: float, *guesses: float) -> None:
-        if not math.isfinite(loss):
+    def add(self, report: Report) -> None:
+        if not math.isfinite(report.loss):
             raise Diverged("The loss", self.step)
         self.step += 1
-        self.images_seen += int(images_seen)
-        self.unlogged_loss += loss
+        self.images_seen += int(report.images_seen)
+        self.unlogged_loss += float(report.loss)
         self.unlogged_steps += 1
-        self.count_guesses(guesses)
-
-    def count_guesses(self, counts: Iterable[Any]) -> None:
-        pairs = zip(self.unlogged_guesses, counts, strict=True)
-        self.unlogged_guesses = tuple(total + int(count) for total, count in pairs)
+        totals = map(operator.add, self.unlogged_guesses, map(int, report.pseudolabels))
+        self.unlogged_guesses = PseudolabelCounts(*totals)
 
     def take_line(self) -> dict[str, float]:
         line = {"step": self.step, "loss": self.unlogged_loss / self.unlogged_steps}
-        guesses, accepted, checked, right = self.unlogged_guesses
-        line |= {"pseudolabels_accepted": accepted / guesses} if guesses else {}
-        line |= {"pseudolabels_right": right / checked} if checked else {}
-        self.unlogged_loss, self.unlogged_steps, self.unlogged_guesses = 0.0, 0, (0, 0, 0, 0)
+        line |= self.unlogged_guesses.shares()
+        self.unlogged_loss, self.unlogged_steps, self.unlogged_guesses = 0.0, 0, PseudolabelCounts()
         return line
 
 
 class Stepper:
     """Takes a run's steps, in compiled calls of one or several."""
 
-    def __init__(
-        self, trainer: Trainer, settings: Settings, split: Split, unlabelled: Split | None = None
-    ) -> None:
+    def __init__(self, trainer: Trainer, settings: Settings, dataset: Dataset) -> None:
         self.trainer, self.settings = trainer, settings
         self.key = parallel.seed_key(settings.seed)
-        self.feed = Feed(split, settings, unlabelled, trainer.recipe.ratio)
-        self._split, self._unlabelled = split, unlabelled
+        self.feed = Feed(dataset.train, settings, dataset.unlabelled, trainer.recipe.ratio)
+        self.frozen: Weights = {}
         self._batches: Iterator[Batch] | None = None
 
-    def start(self, pretrained: Weights | None = None) -> State:
-        pretrained = self.trainer.pretrained() if pretrained is None else pretrained
-        return parallel.replicate(self.trainer.init(self.key, pretrained))
+    def start(
+        self, initial: Weights, store: checkpoints.Checkpoints | None = None
+    ) -> tuple[State, Tally]:
+        """The newest sound checkpoint's state, or else the first."""
+        first = parallel.replicate(self.trainer.init(self.key, initial))
+        state, self.frozen = first.without_frozen()
+        if not store or (checkpoint := store.latest()) is None:
+            return state, Tally()
+        tally = Tally(**checkpoint.progress)
+        tally.unlogged_guesses = PseudolabelCounts(*tally.unlogged_guesses)
+        logger.info("Going on from step %d.", tally.step)
+        return parallel.replicate(checkpoints.unflatten(checkpoint.arrays, like=state)), tally
 
     def advance(
         self,
@@ -95,7 +99,7 @@ class Stepper:
     ) -> tuple[State, int]:
         """Steps until `stop` or a signal. Reports are read a call late, so devices never idle."""
         batches = self._batches = self._batches or self.feed.batches(tally.step)
-        length = steps_a_call(train := self.settings.train)
+        length = steps_a_call(self.settings.train)
 
         def calls() -> Iterator[tuple[Program, Batch, int]]:
             for phase, steps in itertools.groupby(range(tally.step, stop), self.trainer.phase):
@@ -106,8 +110,10 @@ class Stepper:
 
         def record(count: int, *outputs: Any) -> int:
             reports, signal = jax.device_get(outputs)
-            for report in np.column_stack(reports)[:count].tolist():
-                tally.add(*report)
+            for step in range(count):
+                tally.add(
+                    jax.tree.map(operator.itemgetter(step), reports) if length > 1 else reports
+                )
             watch(tally)
             return int(signal)
 
@@ -115,48 +121,38 @@ class Stepper:
         for program, batch, count in calls():
             flags = np.full(jax.local_device_count(), received(), np.int32)
             with only_for(jax.default_backend()):
-                state, *outputs = program(state, self.key, batch, flags)
+                state, *outputs = program(state, self.frozen, self.key, batch, flags)
             earlier, late = late, (count, *outputs)
             if earlier and record(*earlier):
                 break
-        signal = record(*late)
-        return self._finish(state, tally) if tally.step == train.steps else state, signal
-
-    def _finish(self, state: State, tally: Tally) -> State:
-        splits = self._split, self._unlabelled
-        if not (found := refit(self.trainer, self.settings.train, state.averaged, *splits)):
-            return state
-        tally.images_seen += found.images_seen
-        tally.count_guesses(found.guesses)
-        params = state.average["params"] | {"head": parallel.replicate(found.head._asdict())}
-        return state._replace(average=state.average | {"params": params})
+        return state, record(*late)
 
 
-def steps_a_call(train: Train) -> int:
+def steps_a_call(train: ResolvedTrain) -> int:
     """Unless it is set: up to 16, such that the steps between two lines need little padding."""
     if train.steps_per_call or jax.default_backend() == "cpu":
         # On a CPU, a convolution inside a compiled loop is dozens of times slower.
         return train.steps_per_call or 1
-    between = min(filter(None, [train.log_every, train.eval_every, train.checkpoint_every]))
+    between = min(train.log_every, train.eval_every, train.checkpoint_every)
     return math.ceil(between / math.ceil(between / 16))
 
 
 @dataclasses.dataclass
 class Loop:
     stepper: Stepper
-    store: checkpoints.Checkpoints
+    store: checkpoints.Checkpoints | None
     evaluate: Callable[[State], dict[str, float]]
-    log: Callable[[dict[str, Any]], None]
+    log: Callable[[dict[str, Any]], object]
     progress: Progress
 
     def run(self, state: State, tally: Tally) -> State:
         """Trains to the last step, or saves and raises `Interrupted`."""
         train = self.stepper.settings.train
-        started = time.monotonic() - tally.seconds
-        with signals.deferred() as received:
+        started, rate = time.monotonic() - tally.seconds, schedule(train)
+        with signals.deferred() if self.store else contextlib.nullcontext(lambda: 0) as received:
             while tally.step < train.steps:
                 intervals = (train.log_every, train.eval_every, train.checkpoint_every)
-                stops = [min((tally.step // n + 1) * n, train.steps) for n in intervals if n]
+                stops = [min((tally.step // n + 1) * n, train.steps) for n in intervals]
                 state, signal = self.stepper.advance(state, tally, min(stops), received, self._show)
 
                 log_due, eval_due, save_due = (tally.step == stop for stop in stops)
@@ -164,10 +160,12 @@ class Loop:
                     scores = self.evaluate(state) if eval_due else {}
                     if not all(map(math.isfinite, scores.values())):
                         raise Diverged("The evaluation loss", tally.step - 1)
-                    self.log(tally.take_line() | scores)
+                    self.log(
+                        tally.take_line() | scores | {"learning_rate": float(rate(tally.step - 1))}
+                    )
                 tally.seconds = time.monotonic() - started
-                if save_due or signal:
-                    self._save(state, tally)
+                if self.store and (save_due or signal):
+                    self.store.save(tally.step, _checkpoint(state, tally))
                 if signal:
                     raise signals.Interrupted(signal, tally.step)
         if received() and jax.process_count() == 1:  # It came during the last save.
@@ -177,22 +175,9 @@ class Loop:
     def _show(self, tally: Tally) -> None:
         self.progress.update(tally.step, tally.unlogged_loss / tally.unlogged_steps)
 
-    def _save(self, state: State, tally: Tally) -> None:
-        arrays = checkpoints.flatten(state)
-        if not all(np.isfinite(array).all() for array in arrays.values()):
-            raise Diverged("A weight", tally.step - 1)
-        self.store.save(tally.step, checkpoints.Checkpoint(arrays, dataclasses.asdict(tally)))
 
-
-def restore(
-    stepper: Stepper, store: checkpoints.Checkpoints, start: Callable[[], Weights]
-) -> tuple[State, Tally]:
-    """The newest sound checkpoint's state, or else the initial one."""
-    if (checkpoint := store.latest()) is None:
-        return stepper.start(start()), Tally()
-    tally = Tally(**checkpoint.progress)
-    logger.info("Going on from step %d.", tally.step)
-    state = checkpoints.unflatten(
-        checkpoint.arrays, like=jax.eval_shape(stepper.trainer.init, stepper.key)
-    )
-    return parallel.replicate(state), tally
+def _checkpoint(state: State, tally: Tally) -> checkpoints.Checkpoint:
+    arrays = checkpoints.flatten(state)
+    if not all(np.isfinite(array).all() for array in arrays.values()):
+        raise Diverged("A weight", tally.step - 1)
+    return checkpoints.Checkpoint(arrays, dataclasses.asdict(tally))

@@ -12,8 +12,8 @@ from jax import Array, lax
 
 from randms import sharding
 from randms.core.method import Forward, Tap
+from randms.train_lib.classifier import Classifier, Weights
 from randms.train_lib.errors import UsageError
-from randms.train_lib.inference.classifier import Classifier, Weights
 
 
 def member_axes(logits: Array) -> tuple[int, ...]:

@@ -15,9 +15,9 @@ from randms.core.combinators import none
 from randms.core.method import Method, Prediction, Variables, as_method
 from randms.core.pixels import to_float, to_uint8
 from randms.objectives import Guesser, Objective, Phase, Term, pseudolabels
+from randms.train_lib.classifier import FROZEN, Classifier, Weights
 from randms.train_lib.data import NO_LABEL
 from randms.train_lib.errors import UsageError
-from randms.train_lib.inference.classifier import Classifier, Weights
 from randms.train_lib.parallel import AXIS
 from randms.train_lib.training.network import StepNetwork, member_axes
 from randms.train_lib.training.updates import update_average
@@ -63,7 +63,7 @@ class State(NamedTuple):
 
     step: Array  # Steps done.
     weights: Weights
-    average: Weights  # Of all but the fixed ones.
+    average: Weights  # Of all but the frozen ones.
     method: Variables
     optimizer: optax.OptState
     guesser: Any = None
@@ -72,6 +72,11 @@ class State(NamedTuple):
     def averaged(self) -> Weights:
         """The model that is scored."""
         return self.weights | self.average
+
+    def without_frozen(self) -> tuple["State", Weights]:
+        """Between steps the frozen weights travel beside the state, and no checkpoint has them."""
+        frozen = {name: x for name, x in self.weights.items() if name in FROZEN}
+        return self._replace(weights=_changing(self.weights)), frozen
 
 
 class Batch(NamedTuple):
@@ -85,13 +90,32 @@ class Batch(NamedTuple):
     rows: Any
 
 
+class PseudolabelCounts(NamedTuple):
+    made: Any = 0
+    accepted: Any = 0
+    checked: Any = 0  # Accepted ones whose true labels are known.
+    right: Any = 0
+
+    @classmethod
+    def of(cls, pseudolabels: Any, accepted: Any, labels: Any) -> "PseudolabelCounts":
+        return cls(
+            made=len(pseudolabels),
+            accepted=accepted.sum(),
+            checked=(accepted & (labels != NO_LABEL)).sum(),
+            right=(accepted & (pseudolabels == labels)).sum(),
+        )
+
+    def shares(self) -> dict[str, float]:
+        shares = {"pseudolabels_accepted": self.accepted / self.made} if self.made else {}
+        return shares | ({"pseudolabels_right": self.right / self.checked} if self.checked else {})
+
+
 class Report(NamedTuple):
+    """Of one step, on all devices."""
+
     loss: Array
-    images_seen: Array  # By the network, on all devices, in all passes.
-    guesses: Array  # Unlabelled images that were guessed at, on all devices.
-    accepted: Array
-    checked: Array  # Accepted ones whose labels are known.
-    right: Array
+    images_seen: Array  # By the network, in all passes.
+    pseudolabels: PseudolabelCounts
 
 
 class Lesson(NamedTuple):
@@ -102,7 +126,7 @@ class Lesson(NamedTuple):
     crop_draws: Any
     labelled: tuple[Array, Array]
     guesser: Any  # Its next state.
-    counts: Array  # The last four of the `Report`, on this device.
+    counts: PseudolabelCounts  # On this device.
 
 
 class Seen(NamedTuple):
@@ -119,7 +143,7 @@ def init_state(key: Array, pretrained: Weights | None = None, *, recipe: Recipe)
     if pretrained:
         weights = unflatten_dict(flatten_dict(weights) | flatten_dict(pretrained))
     key = jax.random.fold_in(key, Stream.METHOD_INIT)
-    images = jnp.zeros((2, *recipe.classifier.preprocessing.shape), jnp.uint8)
+    images = jnp.zeros((2, *recipe.classifier.shape), jnp.uint8)
     network = StepNetwork(recipe.classifier, weights, key, axis_name=None)
     method = recipe.method.init(key, network, images, jnp.zeros((2, recipe.num_classes)))
     optimizer = recipe.optimizer.init(_trainable(weights, method))
@@ -152,8 +176,8 @@ def train_step(
     kept = recipe.method.update(method, weights["params"], step / recipe.steps)
     average = update_average(state.average, _changing(weights), state.step, recipe.average_decay)
     counts = lax.psum(lesson.counts, AXIS) if phase.guesser else lesson.counts
-    # A guess is a forward pass, which is a third of the work of training on an image.
-    report = Report(loss, seen * sharding.device_count(AXIS) + counts[0] // 3, *counts)
+    # A pseudo-label takes a forward pass, which is a third of the work of training on an image.
+    report = Report(loss, seen * sharding.device_count(AXIS) + counts.made // 3, counts)
     method = method._replace(state=kept)
     return State(step, weights, average, method, optimizer, lesson.guesser), report
 
@@ -169,12 +193,6 @@ def inspect_step(state: State, key: Array, batch: Batch, *, recipe: Recipe, phas
     return lax.all_gather(seen, AXIS, tiled=True)
 
 
-def count_guesses(guesses: Any, accepted: Any, answers: Any) -> Array:
-    """The last four of a `Report`."""
-    kinds = True, accepted, accepted & (answers != NO_LABEL), accepted & (guesses == answers)
-    return jnp.stack(jnp.broadcast_arrays(*kinds)).sum(1, dtype=jnp.int32)
-
-
 def _lesson(state: State, key: Array, batch: Batch, recipe: Recipe, phase: Phase) -> Lesson:
     rows = batch.rows.reshape(-1, 1 + recipe.ratio)
 
@@ -187,20 +205,20 @@ def _lesson(state: State, key: Array, batch: Batch, recipe: Recipe, phase: Phase
     images, draws = cropped(Stream.CROP, rows[:, 0])
     labelled = images, labels
     if not phase.guesser:
-        return Lesson(images, labels, draws, labelled, state.guesser, jnp.zeros(4, jnp.int32))
+        return Lesson(images, labels, draws, labelled, state.guesser, PseudolabelCounts())
 
     unlabelled = rows[:, 1:].ravel()
     weak, _ = cropped(Stream.WEAK_CROP, unlabelled)
     teacher = state._replace(weights=state.averaged) if phase.guesser.averaged else state
     network = _network(teacher, _key(key, Stream.WEAK_DROPOUT, state), len(weak), recipe)
     logits = network.probe(to_float(weak), train=not phase.guesser.averaged).logits
-    guesses, guesser = pseudolabels(phase.guesser, state.guesser, logits, AXIS)
-    counts = count_guesses(guesses.argmax(-1), guesses.any(-1), batch.labels[unlabelled])
+    targets, guesser = pseudolabels(phase.guesser, state.guesser, logits, AXIS)
+    counts = PseudolabelCounts.of(targets.argmax(-1), targets.any(-1), batch.labels[unlabelled])
 
     if phase.clean:
-        rows, labels = unlabelled, guesses
+        rows, labels = unlabelled, targets
     else:  # In the order of `rows`, which is the same on any number of devices.
-        labels = jnp.hstack([labels, guesses.reshape(len(rows), -1)]).reshape(rows.size, -1)
+        labels = jnp.hstack([labels, targets.reshape(len(rows), -1)]).reshape(rows.size, -1)
     images, draws = cropped(Stream.STRONG_CROP, rows)
     return Lesson(images, labels, draws, labelled, guesser, counts)
 
@@ -253,7 +271,7 @@ def _trainable(weights: Weights, method: Variables) -> dict[str, Any]:
 
 
 def _changing(weights: Weights) -> Weights:
-    return {name: collection for name, collection in weights.items() if name != "fixed"}
+    return {name: collection for name, collection in weights.items() if name not in FROZEN}
 
 
 def _key(key: Array, stream: Stream, state: State) -> Array:

@@ -10,10 +10,11 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
+from randms.models.layers import HasDecays, HasDepths
+from randms.train_lib.classifier import Classifier
 from randms.train_lib.config import factories
-from randms.train_lib.config.settings import Train
+from randms.train_lib.config.settings import ResolvedTrain
 from randms.train_lib.errors import UsageError
-from randms.train_lib.inference.classifier import Classifier
 
 Path = tuple[str, ...]  # Of one of the network's parameters.
 
@@ -27,10 +28,9 @@ FALLS: dict[str, Callable[[float, int], optax.Schedule]] = {
 STAIRCASES = {"randmsaugment": (0.3, 1), "wemix": (0.1, 3)}
 
 
-def schedule(train: Train) -> optax.Schedule:
+def schedule(train: ResolvedTrain) -> optax.Schedule:
     """The rate at each step, counted from 0. The warm-up takes the place of the first steps."""
     peak = train.learning_rate
-    assert peak, "Settling gives it one."
     warmup = min(round(train.warmup * train.steps), train.steps - 1)
     if train.schedule in FALLS:
         fall = FALLS[train.schedule](peak, train.steps - warmup)
@@ -45,20 +45,20 @@ def schedule(train: Train) -> optax.Schedule:
     return lambda step: decay(step) * jnp.minimum((step + 1) / (warmup + 1), 1)
 
 
-def build_optimizer(train: Train, classifier: Classifier) -> optax.GradientTransformation:
+def build_optimizer(train: ResolvedTrain, classifier: Classifier) -> optax.GradientTransformation:
     """Clipping, the named optimiser, and then each block's share of the rate."""
     name, module = train.optimizer, classifier.module
-    for needed in ["learning_rate", *["weight_decay"] * bool(train.weight_decay)]:
-        if not factories.takes("train", name, needed):
+    for needed in ("learning_rate", "weight_decay"):
+        if getattr(train, needed) and not factories.takes("train", name, needed):
             raise UsageError(f"train.optimizer={name} has no `{needed}` for train.{needed} to set.")
 
     def decays(path: Path | None, x: Array) -> bool:
         """Kernels do. Biases and the parameters of norms do not."""
-        return module.decays(path) if path and hasattr(module, "decays") else x.ndim > 1
+        return module.decays(path) if path and isinstance(module, HasDecays) else x.ndim > 1
 
     def is_matrix(path: Path | None, x: Array) -> bool:
-        if path and hasattr(module, "decays"):
-            return module.decays(path) and path[0] != "head"
+        if path and isinstance(module, HasDecays):
+            return module.decays(path) and path[:-1] != classifier.layout.head
         return x.ndim == 4
 
     optimizer = factories.call(
@@ -72,7 +72,7 @@ def build_optimizer(train: Train, classifier: Classifier) -> optax.GradientTrans
     if train.clip:
         optimizer = optax.chain(optax.clip_by_global_norm(train.clip), optimizer)
     if train.layer_decay < 1:
-        depth_of = getattr(module, "depth_of", None) or _depth_by_taps(classifier)
+        depth_of = module.depth_of if isinstance(module, HasDepths) else _depth_by_taps(classifier)
 
         def slow(path: Path | None, update: Array) -> Array:
             return update * train.layer_decay ** (depth_of(path) if path else 0)
@@ -109,7 +109,8 @@ def _depth_by_taps(classifier: Classifier) -> Callable[[Path], int]:
     sites_before: dict[Path, int] = {}
 
     def tap(site: str, x: Array) -> Array:
-        sites.extend([site] * (site != "pooled"))
+        if site != "pooled":
+            sites.append(site)
         return x
 
     def note(call: Any, args: Any, kwargs: Any, context: Any) -> Any:

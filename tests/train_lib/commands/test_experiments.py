@@ -18,13 +18,12 @@ from sklearn.metrics import confusion_matrix
 
 from randms.train_lib import data
 from randms.train_lib.commands import cli, compare
-from randms.train_lib.config import load_config, override, parse_overrides, resolve
-from randms.train_lib.inference.trained import load_trained
+from randms.train_lib.config import load_config, override, parse_overrides
+from randms.train_lib.fitting.resolving import ask, resolve
+from randms.train_lib.inference.model import load_model
 from randms.train_lib.runs.folder import Run
 from randms.train_lib.runs.plan import read_plan
 from randms.train_lib.sweeps import running
-from randms.train_lib.training import trainer
-from randms.train_lib.training.settling import settle
 from randms.train_lib.training.signals import Interrupted
 
 pytestmark = pytest.mark.slow
@@ -75,21 +74,18 @@ def write_study(folder):
 def study(tmp_path_factory):
     """A sweep after `--index=0`, and then the rest by `compare`."""
     study = write_study(tmp_path_factory.mktemp("study"))
-    trainer._trainer.cache_clear()
     study.first = randms("sweep", *study.flags, "--index=0")
     study.listed = randms("sweep", *study.flags, "--list").out
     study.compared = randms(
         "compare", *study.flags, "--methods=basic,mixup", "--seeds=2", "--no-images"
     )
-    study.trainers = trainer._trainer.cache_info().misses
     study.runs = [study.workdir / name for name in read_plan(study.workdir)]
     return study
 
 
-def test_index_runs_one_point_and_seeds_share_a_program(study):
+def test_index_runs_one_point(study):
     statuses = [line.split("\t")[1] for line in study.listed.splitlines()]
     assert (study.first.status, statuses) == (0, ["complete", *["not started"] * 3])
-    assert study.trainers == 2
     assert randms("sweep", *study.flags, "--index=4").status == 2
 
 
@@ -119,12 +115,12 @@ def test_a_failed_point_is_reported_and_the_others_run(study, tmp_path):
     ("error", "status", "calls"), [(Interrupted(signal.SIGTERM, 3), 143, 1), (KeyError("x"), 1, 4)]
 )
 def test_only_a_signal_stops_a_sweep(tmp_path, monkeypatch, error, status, calls):
-    def fail(config, workdir):
+    def fail(request, workdir, **_):
         called.append(workdir)
         raise error
 
     called = []
-    monkeypatch.setattr(running, "train_and_evaluate", fail)
+    monkeypatch.setattr(running, "train", fail)
     assert randms("sweep", *write_study(tmp_path).flags).status == status
     assert len(called) == calls
 
@@ -152,10 +148,10 @@ def test_compare_ranks_on_validation_and_prints_the_winners_command(study):
     assert [entry["accuracy"] for entry in found["ranking"]] == pytest.approx(sorted(means)[::-1])
 
     program, command, config, *fields = shlex.split(call.out.splitlines()[-1])
-    winner = resolve(override(load_config(config.partition("=")[2]), parse_overrides(fields)))
+    winner = ask(override(load_config(config.partition("=")[2]), parse_overrides(fields)))
     ranked = Run(study.runs[2 * means.argmax()]).settings
     assert (program, command) == ("randms", "train")
-    assert settle(winner)[0].settings == ranked.model_copy(
+    assert resolve(winner)[0] == ranked.model_copy(
         update={"data": {**ranked.data, "score_on": "test"}}
     )
 
@@ -233,7 +229,7 @@ def test_gradcam_of_one_run_has_the_heads_weights_at_the_top(study):
     assert randms("analyze", "gradcam", f"--workdir={run}").status == 0
     with np.load(run / "logits.npz") as scored:
         right = scored["labels"][scored["logits"].argmax(1) == scored["labels"]]
-    head = load_trained(run).weights["params"]["head"]["kernel"]
+    head = load_model(run).backbone.weights["params"]["head"]["kernel"]
     wanted = np.sort(np.abs(head[:, right]).mean(1))[::-1][:4]
     found = read(run / "gradcam.json")["basic"]["5 a class"]
     np.testing.assert_allclose(found["highest"], wanted, rtol=1e-4)

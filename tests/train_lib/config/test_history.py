@@ -4,15 +4,16 @@ import json
 from pathlib import Path
 
 from randms.train_lib import data
-from randms.train_lib.config import Settings, factories, history, load_config, resolve
+from randms.train_lib.config import Request, factories, history, load_config
+from randms.train_lib.fitting.resolving import ask
 from randms.train_lib.sweeps.points import Point
 
 
 def test_every_option_is_a_first_one_or_says_what_runs_did_without_it():
     first = json.loads(Path(__file__).with_name("first_options.json").read_text())
-    now = {"data": factories.parameters(data.load)}
+    now = {"data": factories.parameters(data.load, ("listings",))}
     for section, kind in factories.KINDS.items():
-        now[section] = Settings.model_fields[section].annotation.model_fields
+        now[section] = Request.model_fields[section].annotation.model_fields
         for name, factory in kind.known.items():
             now[f"{section}[{name}]"] = factories.parameters(factory, kind.supplied)
     assert now.keys() == first.keys(), "List a new factory in first_options.json."
@@ -23,7 +24,7 @@ def test_every_option_is_a_first_one_or_says_what_runs_did_without_it():
 def test_settings_keep_the_folder_names_that_version_1_gave_them():
     paper = load_config("randmsaugment_table4")
     assert Point.of(paper, {}).name == "randmsaugment-e0c4feff-seed0"
-    assert history.digest(resolve(load_config("default"))).startswith("966adb")
+    assert history.digest(ask(load_config("default"))).startswith("966adb")
 
 
 def test_whatever_changes_a_run_changes_its_name():
@@ -34,14 +35,14 @@ def test_whatever_changes_a_run_changes_its_name():
 
 
 def test_a_run_that_lacks_an_option_has_what_it_had_and_keeps_its_name(monkeypatch):
-    settings = resolve({"augment": {"name": "cutmix", "then": ["cutmix"]}})
+    settings = ask({"augment": {"name": "cutmix", "then": ["cutmix"]}})
     stored = settings.model_dump(mode="json")
     del stored["augment"]["probability"], stored["augment"]["then"][0]["probability"]
-    name = history.digest(Settings.model_validate(stored))
+    name = history.digest(Request.model_validate(stored))
 
     monkeypatch.setitem(history.ADDED, "augment[cutmix].probability", 1.0)
-    assert history.upgrade(stored).fields() == settings.fields()
+    assert Request.model_validate(history.upgrade(stored)).fields() == settings.fields()
     assert history.digest(settings) == name
     monkeypatch.setitem(history.ADDED, "augment[cutmix].probability", 0.5)  # A new default.
-    assert history.upgrade(stored).augment.options["probability"] == 0.5
+    assert Request.model_validate(history.upgrade(stored)).augment.options["probability"] == 0.5
     assert history.digest(settings) != name

@@ -1,10 +1,11 @@
 import pytest
 
-from randms.train_lib.config import files, load_config, override, parse_overrides, resolve
+from randms.train_lib.config import files, load_config, override, parse_overrides
+from randms.train_lib.fitting.resolving import ask, resolve
 
 
 def settings(*arguments, config=None):
-    return resolve(override(config or load_config("quickstart"), parse_overrides(arguments)))
+    return ask(override(config or load_config("quickstart"), parse_overrides(arguments)))
 
 
 def test_values_are_read_in_the_spellings_that_people_type():
@@ -29,7 +30,7 @@ def test_values_are_read_in_the_spellings_that_people_type():
 
 
 def test_intervals_follow_the_steps():
-    train = settings("--config.train.steps=500").train
+    train = resolve(settings("--config.train.steps=500"))[0].train
     assert (train.log_every, train.eval_every, train.checkpoint_every) == (10, 50, 50)
 
 
@@ -46,7 +47,7 @@ def test_a_method_brings_its_own_defaults_and_keeps_the_common_fields():
 @pytest.mark.parametrize("section", ["model", "augment", "objective", "train"])
 def test_resolved_settings_resolve_to_themselves(section):
     once = settings("--config.objective.name=wemix", "--config.model.name=wrn_16_2")
-    assert getattr(resolve(once.model_dump(mode="json")), section) == getattr(once, section)
+    assert getattr(ask(once.model_dump(mode="json")), section) == getattr(once, section)
 
 
 def test_text_after_a_colon_goes_to_get_config(tmp_path):

@@ -10,7 +10,7 @@ from PIL import Image
 
 from randms.train_lib import data
 from randms.train_lib.inference import Predictor
-from randms.train_lib.runs import checkpoints
+from randms.train_lib.runs import weight_files
 from randms.train_lib.scores import softmax
 from tests.conftest import ROOT
 
@@ -37,7 +37,7 @@ def test_an_export_gives_the_runs_logits_without_this_package(photo_run, command
         np.testing.assert_allclose(np.load(tmp_path / "logits.npy"), stored["logits"], atol=1e-5)
 
     weights = safetensors.numpy.load_file(tmp_path / "model/model.safetensors")
-    assert checkpoints.sha256(weights) == result["weights_sha256"]
+    assert weight_files.sha256(weights) == result["weights_sha256"]
     description = json.loads((tmp_path / "model/model.json").read_bytes())
     assert description["class_names"] == ["-5", "=1+1", "bée, big"]
     assert description["preprocessing"]["shape"] == [8, 8, 3]

@@ -9,9 +9,9 @@ from jax import lax
 
 from randms import models
 from randms.models.pretrained import PretrainedResNet18
+from randms.train_lib.classifier import Classifier, standardisation
 from randms.train_lib.data import Preprocessing
 from randms.train_lib.errors import UsageError
-from randms.train_lib.inference.classifier import Classifier
 from randms.train_lib.inference.onnx import graph, to_onnx
 
 pytestmark = pytest.mark.slow
@@ -56,8 +56,8 @@ def drawn(shapes):
 
 def logits_of(module, shape):
     statistics = (0.4, 0.5, 0.6)[: shape[2]], (0.2, 0.3, 0.25)[: shape[2]]
-    classifier = Classifier(module, Preprocessing(shape, *statistics))
-    weights = drawn(classifier.shapes())
+    classifier = Classifier(module, shape)
+    weights = drawn(classifier.layout.shapes) | standardisation(Preprocessing(shape, *statistics))
     return lambda images: classifier.logits(weights, images) / 0.7
 
 

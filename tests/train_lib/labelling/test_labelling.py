@@ -1,5 +1,6 @@
 import csv
 import io
+import shutil
 
 import numpy as np
 import pytest
@@ -8,9 +9,10 @@ from PIL import Image, ImageOps
 from randms.train_lib import data
 from randms.train_lib.commands.cli import main
 from randms.train_lib.errors import UsageError
+from randms.train_lib.features.selection import cover
 from randms.train_lib.labelling import review, suggest
 from randms.train_lib.labelling.reviewing import probe_logits
-from randms.train_lib.labelling.suggesting import cover
+from randms.train_lib.runs.folder import Run
 from randms.train_lib.training.run import train_and_evaluate
 from tests import tiny
 
@@ -101,3 +103,16 @@ def test_suggestions_go_to_the_crowds_that_no_label_has_reached():
     crowd = np.repeat([0, 1, 2, 3], [30, 20, 10, 1])
     pool = np.eye(4)[crowd] + np.random.default_rng(0).normal(0, 0.02, (61, 4))
     assert crowd[cover(pool, np.eye(4)[:1], np.full((61, 2), 0.5), 2)].tolist() == [1, 2]
+
+
+def test_the_loop_goes_on_after_a_suggested_photo_is_labelled(project, tmp_path):
+    root = shutil.copytree(project, tmp_path / "project")
+    config = Run(root / "run").settings.replace({"data.source": str(root / "photos")})
+    train_and_evaluate(config.model_dump(), run := root / "again")
+    for i in range(4):
+        save(root / f"new/{i}.png", 0, np.random.default_rng(i + 1))
+    first = suggest(run, [root / "new"], 1)[0].path
+    moved = shutil.copy(first, root / "photos/train/red/added.png")
+    assert {s.path for s in suggest(run, [root / "new"], 3)} == {*root.glob("new/*")} - {first}
+    assert main(["review", f"--workdir={run}"]) == 0
+    assert [f.predicted for f in review(run) if f.path == str(moved)] == ["red"]

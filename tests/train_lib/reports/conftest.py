@@ -4,9 +4,17 @@ import numpy as np
 import pytest
 
 from randms.train_lib import data, outputs
-from randms.train_lib.runs.manifest import Manifest
+from randms.train_lib.config import Settings
+from randms.train_lib.fitting.resolving import manifest_of
 from randms.train_lib.sweeps import running
 from randms.train_lib.sweeps.points import Point
+
+
+def unset(request):
+    usual = {"augment.flip": True, "augment.exclude": [], "train.balance": False}
+    usual |= {"train.steps": 3000}
+    usual |= {f"train.{name}_every": 1 for name in ("log", "eval", "checkpoint")}
+    return {path: value for path, value in usual.items() if request.fields()[path] is None}
 
 
 @pytest.fixture
@@ -24,7 +32,8 @@ def made_up_sweep(tmp_path):
             if accuracy is None:
                 continue
             (run := folder / point.name).mkdir()
-            Manifest.of(point.settings, dataset).write(run / "config.json")
+            settings = Settings.of(point.settings.fields() | unset(point.settings))
+            manifest_of(point.settings, settings, dataset).write(run / "config.json")
             split = point.settings.data["score_on"]
             lines = (
                 {"step": i, "loss": 1, f"{split}_accuracy": a} for i, a in enumerate(snapshots)
@@ -37,7 +46,7 @@ def made_up_sweep(tmp_path):
                 "class_names": ["a", "b"],
             }
             size = 2 * (point.settings.data["per_class"] or 25)
-            cost = {"flops": 10**9 * point.settings.train.steps, "seconds": 7 + point.settings.seed}
+            cost = {"flops": 10**9 * settings.train.steps, "seconds": 7 + point.settings.seed}
             outputs.write_json(run / "result.json", {**result, **cost, "num_train": size})
         return folder
 

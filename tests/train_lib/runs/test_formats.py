@@ -9,7 +9,7 @@ import pytest
 from randms.train_lib import data
 from randms.train_lib.commands.cli import main
 from randms.train_lib.inference import evaluate
-from randms.train_lib.inference.trained import load_trained
+from randms.train_lib.inference.model import load_model
 from randms.train_lib.runs.folder import Run
 from randms.train_lib.runs.formats import FORMAT_VERSION
 from randms.train_lib.runs.plan import read_runs
@@ -36,7 +36,7 @@ def assert_same_lines(run, lines):
 
 def test_its_model_gives_the_logits_that_it_gave():
     run = Run(Path("run"))
-    logits = load_trained("run").logits(data.load("data.npz").test)
+    logits = load_model("run").logits(data.load("data.npz").test)
     np.testing.assert_allclose(logits, run.scored().logits, atol=1e-5)
     for source in (None, "data.npz"):
         assert evaluate("run", source)["loss"] == pytest.approx(run.result["loss"], rel=1e-4)

@@ -2,14 +2,14 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from randms.train_lib.config import resolve
 from randms.train_lib.data import Split
+from randms.train_lib.fitting.resolving import ask
 from randms.train_lib.training.feed import Feed
 
 
 def feed(count, seed=0, **train):
     split = Split.whole(np.zeros((count, 1, 1, 1), np.uint8), np.zeros(count))
-    return Feed(split, resolve({"seed": seed, "train": train}))
+    return Feed(split, ask({"seed": seed, "train": train}))
 
 
 @given(st.integers(1, 50), st.integers(1, 70))
@@ -33,7 +33,7 @@ def test_sampling_with_replacement_is_uniform_and_repeats():
 def test_balanced_batches_draw_each_class_equally_and_every_image():
     labels = np.random.default_rng(0).permutation([0] * 40 + [2] * 2)
     split = Split.whole(np.zeros((42, 1, 1, 1), np.uint8), labels)
-    batches = Feed(split, resolve({"train": {"balance": True}}))
+    batches = Feed(split, ask({"train": {"balance": True}}))
     rows = np.concatenate([batches.rows(step) for step in range(50)])
     np.testing.assert_allclose(np.bincount(labels[rows]) / len(rows), [0.5, 0, 0.5], atol=0.03)
     assert len(set(rows)) == 42

@@ -14,14 +14,16 @@ import pytest
 
 from randms.catalogue import METHODS
 from randms.train_lib import data, parallel
-from randms.train_lib.config import override, resolve
+from randms.train_lib.classifier import standardisation
+from randms.train_lib.config import override
 from randms.train_lib.errors import UsageError
+from randms.train_lib.fitting.resolving import ask
 from randms.train_lib.runs import checkpoints
 from randms.train_lib.training.build import build_method, build_recipe
 from randms.train_lib.training.feed import Feed
+from randms.train_lib.training.programs import SHARED
 from randms.train_lib.training.run import train_and_evaluate
 from randms.train_lib.training.step import Batch, init_state, train_step
-from randms.train_lib.training.trainer import trainer_for
 
 pytestmark = pytest.mark.slow
 
@@ -102,7 +104,7 @@ def config(tmp_path_factory):
 
 
 def load(config):
-    settings = resolve(config)
+    settings = ask(config)
     dataset = data.load(**settings.data)
     assert dataset.preprocessing.shape == (9, 13, 1)
     return settings, dataset
@@ -121,17 +123,17 @@ def test_a_method_resumes_exactly_and_trains_alike_on_one_device(name, config, t
 
     settings, dataset = load(config(RUNS[name]))
     trainer, feed = (
-        trainer_for(settings, dataset.preprocessing, ("a", "b", "c")),
+        SHARED.trainer(settings, dataset),
         Feed(dataset.train, settings),
     )
     step = functools.partial(train_step, recipe=trainer.recipe, phase=trainer.phase(0))
     alone = parallel.over_devices(step, (None, None, Batch(None, None, 0)))
     key = np.asarray(parallel.seed_key(settings.seed))
-    state = first = jax.device_get(trainer.init(parallel.seed_key(settings.seed)))
+    state = first = jax.device_get(trainer.init(key, standardisation(dataset.preprocessing)))
     for i in range(4):
         batch = Batch(dataset.train.images(), dataset.train.labels, feed.rows(i)[None])
         state, _ = jax.device_get(alone(state, key, batch))
-    for path, array in checkpoints.flatten(state).items():
+    for path, array in checkpoints.flatten(state.without_frozen()[0]).items():
         np.testing.assert_allclose(array, unbroken[path], atol=2e-5, err_msg=path)
     for before, after in zip(first.method, state.method, strict=True):
         assert before is None or not jax.tree.all(jax.tree.map(np.array_equal, before, after))
@@ -182,7 +184,7 @@ def check_step(config):
 
 
 def test_automix_adds_the_papers_parameters_to_wrn_28_10(config):
-    settings = resolve(config({"name": "automix"}, **{"model.name": "wrn_28_10"}))
+    settings = ask(config({"name": "automix"}, **{"model.name": "wrn_28_10"}))
     recipe = build_recipe(settings, data.Preprocessing((32, 32, 3), (0.5,) * 3, (0.5,) * 3), 100)
     state = jax.eval_shape(functools.partial(init_state, recipe=recipe), jax.random.key(0))
     assert sum(x.size for x in jax.tree.leaves(state.method.params)) == 115_781

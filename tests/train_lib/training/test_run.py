@@ -12,13 +12,15 @@ import pytest
 from tensorboardX.proto.event_pb2 import Event
 
 from randms.train_lib import data, outputs
-from randms.train_lib.config import resolve
 from randms.train_lib.errors import RandmsError, UsageError
-from randms.train_lib.inference.scorer import Scorer
-from randms.train_lib.inference.trained import load_trained
+from randms.train_lib.fitting.in_folder import train
+from randms.train_lib.fitting.resolving import ask, resolve
+from randms.train_lib.inference.model import Model, load_model
 from randms.train_lib.runs import checkpoints, metrics_log
+from randms.train_lib.runs.folder import Run
 from randms.train_lib.training import loop
 from randms.train_lib.training.loop import Diverged
+from randms.train_lib.training.programs import Programs
 from randms.train_lib.training.run import train_and_evaluate
 from tests import tiny
 
@@ -81,8 +83,8 @@ def test_a_resume_mends_the_log_and_compiles_no_step_again(source, reference, un
 
 def test_each_phase_and_the_scorer_compile_once(source, tmp_path, caplog):
     with jax.log_compiles():
-        train_and_evaluate(tiny.config(source, objective__name="augdrop"), tmp_path)
-    assert caplog.text.count("Compiling jit(_fun)") == 3
+        train(ask(tiny.config(source, objective__name="augdrop")), tmp_path, programs=Programs())
+    assert caplog.text.count("Compiling jit(_fun)") == 4  # With the embedding, for `familiar`.
 
 
 def test_streaming_trains_to_the_same_weights(source, reference, tmp_path):
@@ -166,18 +168,17 @@ def test_a_later_format_is_refused_and_not_taken_for_damage(source, unfinished, 
 
 
 def test_an_unfinished_run_has_no_model(unfinished):
-    shutil.rmtree(unfinished / "checkpoints" / "12")
-    with pytest.raises(RandmsError, match="no checkpoint of its last step"):
-        load_trained(unfinished)
+    with pytest.raises(RandmsError, match="is unfinished"):
+        load_model(unfinished)
 
 
 @pytest.mark.parametrize("devices", [1, 2, 4])
 def test_every_image_is_scored_once(source, reference, devices, monkeypatch):
     for count in ("device_count", "local_device_count"):
         monkeypatch.setattr(jax, count, lambda: devices)
-    trained, test = load_trained(reference), data.load(str(source)).test
+    trained, test = load_model(reference), data.load(str(source)).test
     labels = [*test.labels[:-1], 2]  # The last one is now wrong.
-    logits = Scorer(trained.classifier)(trained.weights, test, batch_size=8)
+    logits = trained.classifier.logits_in_batches(trained.backbone.weights, test.images, 13, 8)
     assert (logits.argmax(1) == labels).mean() == 12 / 13
 
 
@@ -188,10 +189,12 @@ def test_the_averaged_model_of_a_short_run_scores_as_the_live_one(tmp_path):
         "train": {"steps": 200, "eval_every": 200, "checkpoint_every": 200},
     }
     averaged = train_and_evaluate(config, tmp_path)["accuracy"]
-    trained, test = load_trained(tmp_path), data.load("fashion_mini").test
+    test = data.load("fashion_mini").test
     arrays = checkpoints.Checkpoints(tmp_path / "checkpoints").latest().arrays
-    live = checkpoints.unflatten(arrays, {"weights": trained.weights})["weights"]
-    accuracy = (Scorer(trained.classifier)(live, test, 64).argmax(1) == test.labels).mean()
+    live = {k.removeprefix("weights."): x for k, x in arrays.items() if k.startswith("weights.")}
+    accuracy = np.mean(
+        Model.of(Run(tmp_path).manifest, live, 1).logits(test).argmax(1) == test.labels
+    )
     assert accuracy > 0.55
     assert abs(averaged - accuracy) < 0.03
 
@@ -234,5 +237,5 @@ def test_scored_images_that_were_trained_on_do_not_count(source, tmp_path):
 @pytest.mark.parametrize(("every", "length"), [(3, 3), (40, 14), (75, 15), (1000, 16)])
 def test_an_accelerators_calls_need_little_padding(monkeypatch, every, length):
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    settings = resolve({"train": {"steps": 100_000, "log_every": every}})
+    settings, _ = resolve(ask({"train": {"steps": 100_000, "log_every": every}}))
     assert loop.steps_a_call(settings.train) == length

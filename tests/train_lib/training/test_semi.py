@@ -11,15 +11,14 @@ from scipy.special import log_softmax, softmax
 from randms import catalogue
 from randms.train_lib import data, parallel
 from randms.train_lib.commands.cli import main
-from randms.train_lib.config import resolve
 from randms.train_lib.errors import UsageError
 from randms.train_lib.inference import evaluate
 from randms.train_lib.runs import checkpoints
 from randms.train_lib.runs.folder import Run
 from randms.train_lib.training.feed import Feed
+from randms.train_lib.training.programs import SHARED
 from randms.train_lib.training.run import train_and_evaluate
 from randms.train_lib.training.step import Batch, train_step
-from randms.train_lib.training.trainer import trainer_for
 from tests import tiny
 
 pytestmark = pytest.mark.slow
@@ -34,9 +33,8 @@ SEMI = {
 
 
 def rig(source, **more):
-    settings = resolve(tiny.config(source, **SEMI | more))
-    dataset = data.load(**settings.data)
-    trainer = trainer_for(settings, dataset.preprocessing, dataset.class_names)
+    settings, dataset = tiny.resolved(source, **SEMI | more)
+    trainer = SHARED.trainer(settings, dataset)
     return trainer, dataset, Feed(dataset.train, settings, dataset.unlabelled, 2)
 
 
@@ -57,14 +55,13 @@ def steps(trainer, batches, devices=4):
 @pytest.mark.parametrize("joined", [False, True])
 def test_fixmatch_s_loss_and_counts_by_hand(source, joined):
     options = {"objective__threshold": 0.6, "objective__weight": 3.0, "augment__name": "none"}
-    trainer, dataset, feed = rig(
+    trainer, _, feed = rig(
         source, objective__name="fixmatch", objective__augment_labelled=joined, **options
     )
     params, batch = trainer.init(KEY).weights["params"]["Dense_0"], feed.read(0)
 
     def logits(images):
-        x = (images / 255 - dataset.preprocessing.mean) / dataset.preprocessing.std
-        x = x.reshape(len(x), -1)
+        x = images.reshape(len(images), -1) / 255
         return (x - x.mean(0)) / np.sqrt(x.var(0) + 1e-5) @ np.asarray(params["kernel"])
 
     images, labels = (x.reshape(24, *x.shape[2:]) for x in batch[:2])
@@ -84,7 +81,7 @@ def test_fixmatch_s_loss_and_counts_by_hand(source, joined):
         (guessed & (labels >= 0)).sum(),
         (targets == labels)[guessed].sum(),
     ]
-    assert [*report[2:]] == counts and 0 < counts[3] < counts[1] < 16
+    assert [*report.pseudolabels] == counts and 0 < counts[3] < counts[1] < 16
     assert report.images_seen == 24 + 16 // 3
 
 
@@ -96,7 +93,10 @@ def test_the_average_of_the_weights_can_guess(source):
         average=state.average | {"params": state.average["params"] | {"Dense_0": head}}
     )
     _, report = program(trainer)(state, KEY, batch := feed.read(0))
-    assert (report.accepted, report.right) == (16, np.sum(batch.labels.reshape(8, 3)[:, 1:] == 1))
+    assert (report.pseudolabels.accepted, report.pseudolabels.right) == (
+        16,
+        np.sum(batch.labels.reshape(8, 3)[:, 1:] == 1),
+    )
 
 
 @pytest.mark.parametrize("joined", [False, True])
@@ -187,7 +187,7 @@ def test_methods_that_read_the_labels_bear_rejected_ones(source, name):
     network = {"model__name": "small_cnn", "model__width": 2, "augment__name": name}
     trainer, _, feed = rig(source, objective__name="fixmatch", objective__threshold=1.0, **network)
     state, report = steps(trainer, [feed.read(0)], devices=1)
-    assert report.accepted == 0
+    assert report.pseudolabels.accepted == 0
     assert all(np.isfinite(x).all() for x in jax.tree.leaves(state))
     if name == "ctaugment":  # No op has been rated.
         np.testing.assert_equal(state.method.state, jax.device_get(trainer.init(KEY).method.state))

@@ -9,13 +9,13 @@ import scipy.special
 
 import randms
 from randms import objectives
-from randms.train_lib import data, parallel
-from randms.train_lib.config import resolve
-from randms.train_lib.runs import checkpoints
+from randms.train_lib import parallel
+from randms.train_lib.classifier import standardisation
+from randms.train_lib.runs import checkpoints, weight_files
 from randms.train_lib.training.feed import Feed
 from randms.train_lib.training.flops import training_flops_per_image
+from randms.train_lib.training.programs import SHARED
 from randms.train_lib.training.step import inspect_step, train_step
-from randms.train_lib.training.trainer import trainer_for
 from tests import tiny
 
 pytestmark = pytest.mark.slow
@@ -25,13 +25,13 @@ KEY = np.array([0, 0], np.uint32)
 
 class Rig:
     def __init__(self, source, **more):
-        settings = resolve(tiny.config(source, **more))
-        self.dataset = data.load(**settings.data)
-        self.trainer = trainer_for(settings, self.dataset.preprocessing, ("a", "b", "c"))
+        settings, self.dataset = tiny.resolved(source, **more)
+        self.trainer = SHARED.trainer(settings, self.dataset)
         self.feed = Feed(self.dataset.train, settings)
 
     def start(self, step=0):
-        return jax.device_get(self.trainer.init(KEY))._replace(step=np.int32(step))
+        pixels = standardisation(self.dataset.preprocessing)
+        return jax.device_get(self.trainer.init(KEY, pixels))._replace(step=np.int32(step))
 
     def run(self, function, state, steps=1, devices=4):
         phase = self.trainer.phase(int(state.step))
@@ -83,7 +83,7 @@ def test_mixloss_weights_two_terms_of_one_forward_pass(source, basic, clean_size
 def test_a_clean_phase_is_exactly_the_step_of_basic(source, basic, objective, step):
     rig = Rig(source, augment__name="randmsaugment", **objective)
     ours, theirs = (checkpoints.flatten(r.run(train_step, basic.start(step))) for r in (rig, basic))
-    assert checkpoints.sha256(ours) == checkpoints.sha256(theirs)
+    assert weight_files.sha256(ours) == weight_files.sha256(theirs)
 
 
 def test_each_member_of_an_ensemble_has_its_own_loss(source):
@@ -109,7 +109,11 @@ def test_one_two_and_four_devices_train_alike(source):
     one, *others = (rig.run(train_step, start, 5, devices) for devices in (1, 2, 4))
     for other in others:
         jax.tree.map(functools.partial(np.testing.assert_allclose, atol=2e-5), other, one)
-    moved = jax.tree.map(lambda a, b: np.abs(a - b).max(), one[0].weights, start.weights)
+    moved = jax.tree.map(
+        lambda a, b: np.abs(a - b).max(),
+        one[0].without_frozen()[0].weights,
+        start.without_frozen()[0].weights,
+    )
     assert min(jax.tree.leaves(moved)) > 1e-4
 
 
@@ -173,7 +177,11 @@ def test_a_vits_update_is_the_same_in_parts_and_on_any_devices(source, method, o
     start = whole.start()
     one, four = whole.run(train_step, start, 2, devices=1), parts.run(train_step, start, 2)
     jax.tree.map(functools.partial(np.testing.assert_allclose, atol=1e-5, rtol=1e-4), four, one)
-    moved = jax.tree.map(lambda a, b: np.abs(a - b).max(), one[0].weights, start.weights)
+    moved = jax.tree.map(
+        lambda a, b: np.abs(a - b).max(),
+        one[0].without_frozen()[0].weights,
+        start.without_frozen()[0].weights,
+    )
     assert max(jax.tree.leaves(moved["params"]["block0"])) > 1e-4
 
 

@@ -6,20 +6,20 @@ import numpy as np
 import optax
 import pytest
 
-from randms.train_lib.config import resolve
+from randms.train_lib.classifier import build_classifier
 from randms.train_lib.data import Preprocessing
-from randms.train_lib.inference.classifier import build_classifier
+from randms.train_lib.fitting.resolving import ask
 from randms.train_lib.training import updates as under_test
 
 
 def train(**fields):
-    return resolve({"train": {"warmup": 0.0, **fields}}).train
+    return ask({"train": {"warmup": 0.0, **fields}}).train
 
 
 def optimizer_of(settings, model="small_cnn"):
     """For a network's parameters alone."""
     pixels = Preprocessing((8, 8, 3), (0.5,) * 3, (0.5,) * 3)
-    classifier = build_classifier(resolve({"model": {"name": model}}).model, pixels, 2)
+    classifier = build_classifier(ask({"model": {"name": model}}).model, pixels.shape, 2)
     whole = under_test.build_optimizer(settings, classifier)
 
     def update(grads, state, params):
@@ -136,7 +136,9 @@ def first_updates(model, gradient, **fields):
     """With every weight at 1, and a rate of 1."""
     plain = {"schedule": "wemix", "learning_rate": 1.0, "momentum": 0.0, "clip": None}
     optimizer = optimizer_of(train(**plain | fields), model)
-    params = jax.tree.map(lambda x: np.ones((1,) * x.ndim), optimizer.classifier.shapes()["params"])
+    params = jax.tree.map(
+        lambda x: np.ones((1,) * x.ndim), optimizer.classifier.layout.shapes["params"]
+    )
     grads = jax.tree.map(lambda x: gradient * x, params)
     updates = jax.jit(optimizer.update)(grads, optimizer.init(params), params)[0]
     return jax.tree.map(lambda x: -x.item(), updates)

@@ -4,7 +4,7 @@ import dataclasses
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -72,6 +72,26 @@ class Listing:
             class_names,
             (height, width, min(channels, 3)),
         )
+
+    @classmethod
+    def of_pictures(
+        cls, pictures: Sequence[Any], labels: Any = None, groups: Any = None
+    ) -> "Listing":
+        """A program's paths, Pillow images or arrays. Paths get the order that a table's would."""
+        labels = [""] * len(pictures) if labels is None else [*map(str, labels)]
+        cells = [()] * len(pictures) if groups is None else [[str(group)] for group in groups]
+        raw = [Path(x).absolute() if isinstance(x, str | os.PathLike) else x for x in pictures]
+        are_files = all(isinstance(x, Path) for x in raw)
+        paths = raw if are_files else [Path(f"{row:07}") for row in range(len(raw))]
+        examples = map(Example, paths, labels, ["train"] * len(raw), cells)
+        listing = cls.of_files(Path(), examples, () if groups is None else ["group"])
+        return dataclasses.replace(
+            listing, images=(listing.images() if are_files else raw).__iter__
+        )
+
+    @property
+    def are_files(self) -> bool:
+        return all(isinstance(image, Path) for image in self.images())
 
     @classmethod
     def of_splits(cls, splits: Mapping[str, Split], class_names: Sequence[str]) -> "Listing":

@@ -1,0 +1,113 @@
+import functools
+import shutil
+from unittest.mock import Mock
+
+import jax
+import numpy as np
+import pytest
+import safetensors.numpy
+
+from randms.train_lib import data, parallel
+from randms.train_lib.config import load_config, override
+from randms.train_lib.errors import UsageError
+from randms.train_lib.features import propagation
+from randms.train_lib.fitting import tuning
+from randms.train_lib.fitting.resolving import ask
+from randms.train_lib.inference import Predictor
+from randms.train_lib.inference.model import load_model
+from randms.train_lib.runs.folder import Run
+from randms.train_lib.training.build import build_recipe
+from randms.train_lib.training.run import train_and_evaluate
+from randms.train_lib.training.step import Batch, init_state, train_step
+
+pytestmark = pytest.mark.slow
+
+
+def finetune(changes):
+    return override(load_config("finetune:resnet18"), {"data.image_size": 32, **changes})
+
+
+def test_a_run_starts_from_the_weights_and_then_never_needs_them(hub_weights, tmp_path):
+    file, run = tmp_path / "resnet.safetensors", tmp_path / "run"
+    file.symlink_to(hub_weights("timm/resnet18.a1_in1k"))
+    stored = safetensors.numpy.load_file(file)
+    images = np.random.default_rng(0).integers(0, 256, (10, 8, 8), np.uint8)
+    np.savez(tmp_path / "grey.npz", x=images, y=np.arange(10) % 2)
+    changes = {"data.source": str(tmp_path / "grey.npz"), "model.weights": str(file)}
+    changes |= {"augment.name": "none", "train.steps": 2, "train.batch_size": 8}
+    changes |= {"train.keep_checkpoints": True}
+    config = finetune(changes | {"train.learning_rate": 0.01, "train.weight_decay": 0.1})
+    result = train_and_evaluate(config, run)
+
+    file.unlink()
+    (run / "result.json").unlink()
+    shutil.rmtree(run / "checkpoints" / "2")
+    assert train_and_evaluate(config, run)["weights_sha256"] == result["weights_sha256"]
+    assert Predictor(run)(images[0]).label in ("0", "1")
+
+    index = (run / "checkpoints" / "2" / "_METADATA").read_text()
+    assert ("layer4" in index, "layer3" in index) == (True, False)
+
+    weights = load_model(run).backbone.weights
+    fixed = weights["fixed"]["layer3.1.conv2"]["params"]["Conv_0"]["kernel"].transpose(3, 2, 0, 1)
+    tuned = weights["params"]["layer4.1.conv2"]["Conv_0"]["kernel"].transpose(3, 2, 0, 1)
+    np.testing.assert_array_equal(fixed, stored["layer3.1.conv2.weight"])
+    moved = np.linalg.norm(tuned - stored["layer4.1.conv2.weight"]) / np.linalg.norm(tuned)
+    assert 0 < moved < 0.05
+
+
+def test_weights_that_cannot_be_had_leave_no_run_behind(tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "empty"))
+    with pytest.raises(UsageError, match=r"timm/resnet18.*set model.weights to its folder"):
+        train_and_evaluate(finetune({}), tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("method", ["manifold_mixup", "moex", "puzzlemix", "automix"])
+def test_methods_that_reach_into_the_network_accept_it(method):
+    settings = ask(finetune({"augment.name": method, "objective.name": "wemix"}))
+    recipe = build_recipe(settings, data.Preprocessing((64, 64, 3), (0.5,) * 3, (0.2,) * 3), 2)
+    key, rows = parallel.seed_key(0), np.arange(32).reshape(4, 8)
+    state = jax.eval_shape(functools.partial(init_state, recipe=recipe), key)
+    step = functools.partial(train_step, recipe=recipe, phase=recipe.objective[0])
+    step = parallel.over_devices(step, (None, None, Batch(None, None, 0)))
+    batch = Batch(np.zeros((32, 64, 64, 3), np.uint8), np.zeros(32, np.int32), rows)
+    after, _ = jax.eval_shape(step, state, key, batch)
+    assert jax.tree.map(np.shape, after) == jax.tree.map(np.shape, state)
+
+
+def test_the_flagship_recipe_tunes_as_it_chose_and_goes_on_without_the_hub(
+    hub_weights, shared_data, tmp_path, monkeypatch, caplog
+):
+    stored = safetensors.numpy.load_file(hub_weights("facebook/dinov2-small"))
+    caplog.set_level("INFO", "randms")
+    changes = {"data.source": str(shared_data / "suite/steel/labelled/train"), "train.steps": 4}
+    changes |= {"data.image_size": 42, "data.per_class": 3, "data.unlabelled": "spare"}
+    config = override(load_config("finetune"), changes | {"train.log_every": 1})
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(propagation, "propagate", Mock(side_effect=KeyboardInterrupt))
+        train_and_evaluate(config, tmp_path)
+    monkeypatch.setattr("randms.models.hub._find", lambda *_: pytest.fail("the hub"))
+    monkeypatch.setattr(tuning, "Stepper", spy := Mock(wraps=tuning.Stepper))
+    result, run = train_and_evaluate(config, tmp_path), Run(tmp_path)
+
+    assert (result["scored_on"], result["num_train"], result["num_unlabelled"]) == ("folds", 18, 12)
+    assert result["accuracy"] > 0.6  # Chance is a sixth, and four steps alone stay near it.
+    assert run.lines[-1]["pseudolabels_right"] == result["pseudolabels_right"] > 0.6
+    assert "A linear probe has accuracy" in caplog.text
+
+    train, augment = run.settings.train, run.settings.augment
+    assert {"train.learning_rate", "augment.probability", "augment.turn"} <= {*run.manifest.decided}
+    assert run.lines[0]["learning_rate"] == pytest.approx(train.learning_rate)
+    assert train.learning_rate != 1e-4 and run.settings.model.options["trained_blocks"] == 6
+    assert spy.call_count == 4  # The model and its folds.
+    for (_, settings, _), _ in spy.call_args_list:
+        assert (settings.augment, settings.train.learning_rate) == (augment, train.learning_rate)
+
+    weights = run.weights()
+    for block, path in [(5, "fixed.block5.params.up.kernel"), (6, "params.block6.up.kernel")]:
+        moved = np.abs(weights[path].T - stored[f"encoder.layer.{block}.mlp.fc1.weight"]).max()
+        assert moved == 0 if block == 5 else 0.5 < moved / train.learning_rate < 4
+    assert sum(file.stat().st_size for file in tmp_path.rglob("*")) < 90e6  # The weights are 88 MB.
+    assert Predictor(tmp_path)(np.zeros((9, 9), np.uint8)).label in result["class_names"]

@@ -1,0 +1,45 @@
+"""`format_3/finetune` is one run with folds and a pool, as 0.3.0 left it at three moments.
+
+The pretrained weights that it started from are gone.
+"""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from randms.train_lib import data
+from randms.train_lib.commands.cli import main
+from randms.train_lib.inference import Predictor
+from randms.train_lib.runs.folder import Run
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(autouse=True)
+def stored(tmp_path, monkeypatch):
+    folder = Path(__file__).with_name("format_3") / "finetune"
+    monkeypatch.chdir(shutil.copytree(folder, tmp_path / "copy"))
+
+
+@pytest.mark.parametrize("moment", ["in_tuning", "in_folds"])
+def test_it_goes_on_to_the_model_that_it_would_have_had(moment):
+    assert main(["train", f"--workdir={moment}"]) == 0
+    run, finished = Run(Path(moment)), Run(Path("finished"))
+    assert run.lines == [pytest.approx(line, rel=1e-3) for line in finished.lines]
+    for path, array in finished.weights().items():
+        np.testing.assert_allclose(run.weights()[path], array, atol=2e-3)
+    assert run.result["accuracy"] == pytest.approx(finished.result["accuracy"], abs=2 / 18)
+    assert (
+        run.result["weights_sha256"] == finished.result["weights_sha256"]
+    ) or moment != "in_folds"
+
+
+def test_it_predicts_and_knows_its_images():
+    dataset, predictor = Run(Path("finished")).dataset(), Predictor("finished", details=True)
+    answers = [*predictor.each(dataset.train.images())]
+    assert all(answer.familiar for answer in answers)
+    assert np.mean([int(answer.label) for answer in answers] == dataset.train.labels) > 0.85
+    mirrored = data.Split.whole(data.load("data.npz", folds=2).train.images()[:, :, ::-1])
+    assert data.recognise(mirrored, Run(Path("finished")).trained_on()).all()

@@ -1,0 +1,128 @@
+"""The model that fitting starts from: pretrained weights, those of a run or an export, or none."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from flax.traverse_util import flatten_dict, unflatten_dict
+
+from randms.models.layers import HasWeights
+from randms.train_lib import data
+from randms.train_lib.classifier import (
+    PIXELS,
+    Classifier,
+    Weights,
+    build_classifier,
+    standardisation,
+)
+from randms.train_lib.config import Request, Settings, factories
+from randms.train_lib.errors import UsageError
+from randms.train_lib.features.backbone import Backbone, place
+from randms.train_lib.inference import exporting
+from randms.train_lib.inference.model import Model
+from randms.train_lib.runs.folder import Run
+from randms.train_lib.runs.weight_files import Arrays
+from randms.train_lib.training.programs import SHARED, Programs
+
+logger = logging.getLogger(__name__)
+
+
+class Earlier(NamedTuple):
+    """A run or an export."""
+
+    folder: Path
+    model: dict[str, Any]
+    class_names: Sequence[str]
+    preprocessing: data.Preprocessing
+
+    def needs(self) -> dict[str, Any]:
+        """The fields that go with its weights."""
+        *size, channels = self.preprocessing.shape
+        model = {f"model.{k}": v for k, v in self.model.items() if k not in ("dtype", "weights")}
+        statistics = {f"data.{k}": list(getattr(self.preprocessing, k)) for k in ("mean", "std")}
+        return {**model, **statistics, "data.image_size": size, "data.channels": channels}
+
+
+def earlier(weights: object) -> Earlier | None:
+    """What `model.weights` names, if that is a run or an export."""
+    if not isinstance(weights, str):
+        return None
+    folder = Path(weights).expanduser()
+    if (run := Run(folder)).is_started:
+        model = run.settings.model.model_dump(mode="json")
+        return Earlier(folder, model, run.manifest.class_names, run.manifest.preprocessing)
+    return Earlier(folder, *found) if (found := exporting.describe(folder)) else None
+
+
+def from_origin(settings: Settings) -> Settings:
+    """Starting where the first of the earlier runs did, or else where the network usually does."""
+    weights, passed = settings.model.options.get("weights"), set()
+    while (start := earlier(weights)) and start.folder not in passed:
+        passed.add(start.folder)
+        weights = start.model.get("weights")
+    fields = {path: x for path, x in settings.fields().items() if path != "model.weights"}
+    is_origin = passed and weights and not start
+    return Settings.of(fields | {"model.weights": weights} if is_origin else fields)
+
+
+def initial_model(
+    settings: Request,
+    dataset: data.Dataset,
+    programs: Programs = SHARED,
+    kept: Arrays | None = None,
+) -> Model:
+    """Its weights may be any part of the network's. `kept` ones take the place of their source."""
+    classifier, train = programs.classifier(settings, dataset), settings.train
+    shapes = {name: x for name, x in classifier.layout.shapes.items() if name != PIXELS}
+    if kept is None:
+        weights = _load(settings, classifier, shapes, dataset.class_names)
+    else:
+        paths = {path: ".".join(path) for path in flatten_dict(shapes)}
+        weights = unflatten_dict({path: kept[name] for path, name in paths.items() if name in kept})
+    if train.probe and not (weights and classifier.layout.head):
+        raise UsageError(
+            "train.probe needs starting weights, and a network whose last layer is a Dense that "
+            'reads its tap "pooled". Set train.probe=0.'
+        )
+    backbone = Backbone(classifier, weights | standardisation(dataset.preprocessing))
+    size = train.batch_size // train.accumulate
+    return Model(backbone, dataset.class_names, dataset.preprocessing, batch_size=size)
+
+
+def _load(
+    settings: Request, classifier: Classifier, shapes: Weights, names: Sequence[str]
+) -> Weights:
+    weights = settings.model.options.get("weights")
+    if start := earlier(weights):
+        if tuple(start.class_names) == tuple(names):
+            return _carried_over(start, flatten_dict(shapes))
+        logger.info("The classes are not those of %s, so the head starts anew.", start.folder)
+        wider = build_classifier(settings.model, classifier.shape, len(names) + 1)
+        others, flat = flatten_dict(wider.layout.shapes), flatten_dict(shapes)
+        return _carried_over(start, {p: x for p, x in flat.items() if x.shape == others[p].shape})
+    if isinstance(classifier.module, HasWeights):
+        try:
+            return classifier.module.pretrained(shapes)
+        except ValueError as error:
+            raise UsageError(f"Cannot load the pretrained weights: {error}.") from error
+    if weights is not None and not factories.takes("model", settings.model.name, "weights"):
+        raise UsageError(
+            f"model.weights={weights} is not a run's folder or an export, and "
+            f"{settings.model.name} can start from nothing else."
+        )
+    return {}
+
+
+def _carried_over(start: Earlier, shapes: dict[tuple[str, ...], Any]) -> Weights:
+    run = Run(start.folder)
+    arrays = run.weights() if run.is_started else exporting.read_weights(start.folder)
+    stored = {place(tuple(name.split("."))): array for name, array in arrays.items()}
+    for path, like in shapes.items():
+        if place(path) not in stored or stored[place(path)].shape != like.shape:
+            options = " ".join(f"{k}={v}" for k, v in start.model.items() if k != "card")
+            raise UsageError(
+                f"{start.folder} has no {'.'.join(path)} of shape {like.shape}. Its network has "
+                f"{options}, on images of {start.preprocessing.shape}. Leave those unset."
+            )
+    return unflatten_dict({path: stored[place(path)] for path in shapes})

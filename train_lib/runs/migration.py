@@ -1,0 +1,29 @@
+"""Brings an unfinished run of format 1, 2 or 3 to the layout that it goes on in.
+
+Its checkpoints held the frozen weights, and the last of them a head that was already fitted
+again. A run with folds kept its initial weights in `derived/start.npz`.
+"""
+
+import contextlib
+
+from randms.train_lib.runs.checkpoints import averaged
+from randms.train_lib.runs.folder import Run
+from randms.train_lib.runs.weight_files import Damaged
+
+
+def upgrade_unfinished(run: Run, *, has_folds: bool) -> None:
+    if run.manifest.version >= 4 or run.is_complete or run.initial_weights() is not None:
+        return
+    checkpoint = None
+    for step in reversed(run.checkpoints.steps()):
+        with contextlib.suppress(Damaged):
+            checkpoint = checkpoint or run.checkpoints.load(step)
+    weights = averaged(checkpoint.arrays) if checkpoint else {}
+    if checkpoint and run.settings.train.probe:
+        is_last = checkpoint.progress["step"] == run.settings.train.steps
+        for stage in ("probe", "refit", "propagate") if is_last else ("probe",):
+            run.keep_derived(stage, {k: weights[f"params.head.{k}"] for k in ("kernel", "bias")})
+    # No fold may start from trained weights.
+    start = {name.replace("/", "."): array for name, array in run.derived("start").items()}
+    if initial := start if has_folds else weights:
+        run.keep_initial_weights(initial)
