@@ -29,7 +29,7 @@ PIP = [sys.executable, "-m", "pip", "--quiet"]
 PRESENT = ["jax", "flax", "scipy", "torch", "torchvision"]  # And whatever they require.
 BUNDLED = [
     "lazy-loader",
-    *("dm-pix", "chex", "toolz", "ml-collections", "pi-heif", "platformdirs", "tensorboardX"),
+    *("dm-pix", "chex", "toolz", "ml-collections", "platformdirs", "tensorboardX"),
     *("filelock", "packaging", "safetensors", "tifffile", "tqdm"),
     *("pydantic", "pydantic-core", "annotated-types", "typing-extensions", "typing-inspection"),
     *("requests", "certifi", "charset-normalizer", "idna", "urllib3"),

@@ -16,7 +16,8 @@ def get_config() -> ConfigDict:
     config.data.subset_seed = 0
     config.data.image_size = None
     config.data.fit = None  # Unset: the whole picture.
-    config.data.group = None
+    config.data.group = None  # Unset: a column such as "patient", if there is one.
+    config.data.near_duplicates = None  # False lets a split divide them.
     config.data.folds = None
     config.data.unlabelled = None  # A folder, any other source, or "spare".
     config.data.score_on = "test"
@@ -42,6 +43,7 @@ def get_config() -> ConfigDict:
     config.objective.name = "plain"
     config.objective.clean_first = 0.0  # The fraction of the run that starts it clean.
     config.objective.label_smoothing = 0.0
+    config.objective.class_prior = None  # To adjust the logits by. Unset: if classes are unequal.
 
     config.train = ConfigDict()
     config.train.stages = ("probe", "tune", "refit", "propagate", "cross_validate", "calibrate")
@@ -50,7 +52,7 @@ def get_config() -> ConfigDict:
     config.train.batch_size = 64
     config.train.accumulate = 1  # The passes that a batch is split into.
     config.train.sampling = "epochs"
-    config.train.balance = None  # Draws every class equally often. Unset: if they are unequal.
+    config.train.balance = None  # Draws every class equally often. Unset: only for FixMatch.
     config.train.optimizer = "sgd"
     config.train.learning_rate = 0.08
     config.train.schedule = "cosine"

@@ -20,7 +20,7 @@ ROWS = [
     (method("basic", then=DEIT_MIX), "75.92"),
     (method("resizemix", then=()), "68.45"),
     (method("puzzlemix", then=()), "73.60"),
-    (method("automix", then=()), "76.24"),
+    (method("automix", then=()), "-"),  # Its 76.24 is from another recipe.
     (OURS, "-"),
     (OURS | {"objective.name": "wemix"}, "-"),
 ]
@@ -31,7 +31,9 @@ PUBLISHED = [(papers.data("cifar100") | row, figure) for row, figure in ROWS]
 def get_config() -> ConfigDict:
     config = default.get_config()
     config.data.update(source="cifar100", image_size=224)
-    config.model.update(name="vit_small", drop_path=0.1)
+    config.model.update(
+        name="vit_small", drop_path=0.0
+    )  # OpenMixup's setting never reaches its ViT.
     config.augment.update(
         name="basic",
         flip=True,

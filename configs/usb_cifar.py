@@ -17,8 +17,10 @@ FIGURES = {  # For each row, at 4 and at 25 labels a class.
     "cifar100": ("10.13 38.75", "46.63 65.71", "50.76 67.21"),
 }
 DECAYS = {"cifar10": 5e-4, "cifar100": 1e-3}
+IMAGENET = {"data.mean": (0.485, 0.456, 0.406), "data.std": (0.229, 0.224, 0.225)}
+STATISTICS = {"cifar10": IMAGENET, "cifar100": {}}  # As USB has them.
 PUBLISHED = [
-    (cell | {"train.weight_decay": DECAYS[source]}, figure)
+    (cell | {"train.weight_decay": DECAYS[source]} | STATISTICS[source], figure)
     for source, figures in FIGURES.items()
     for cell, figure in papers.cells(source, zip(ROWS, figures, strict=True), columns=(4, 25))
 ]
@@ -29,7 +31,7 @@ def get_config() -> ConfigDict:
     config = papers.randmsaugment_config("cifar100")
     config.model.name = "wrn_28_2"
     config.augment.update(name="basic", per_step=False)
-    config.train.update(steps=2**20, schedule="fixmatch", eval_every=5120)
+    config.train.update(steps=2**20, schedule="fixmatch", sampling="epochs", eval_every=5120)
     return config
 
 

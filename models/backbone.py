@@ -21,9 +21,10 @@ class Defaults(NamedTuple):
 
 
 class Pretrained:
-    """Mixed into a Flax module that has the fields `weights` and `card`.
+    """Mixed into a Flax module that has the fields `weights`, `card` and `dtype`.
 
-    Given a card, a module is built without opening its weights.
+    Its last layer is a Dense that reads the tap "pooled". Given a card,
+    a module is built without opening its weights.
     """
 
     weights: str
@@ -34,8 +35,8 @@ class Pretrained:
         revision = hub.revision(weights)
         return {**cls.read_architecture(hub.at_revision(weights, revision)), "revision": revision}
 
-    @staticmethod
-    def read_architecture(source: str) -> dict[str, Any]:
+    @classmethod
+    def read_architecture(cls, source: str) -> dict[str, Any]:
         """The rest of the card. A `ValueError` refuses weights of another kind."""
         raise NotImplementedError
 

@@ -29,6 +29,7 @@ class PretrainedResNet18(Network, Pretrained):
     trained_stages: int = 1  # The last so many of the four. The others, and the stem, stay fixed.
     card: Card | None = None
 
+    timm_name: ClassVar[str] = "resnet18"
     blocks: ClassVar[tuple[int, ...]] = (2, 2, 2, 2)
     bottleneck: ClassVar[bool] = False
 
@@ -38,13 +39,21 @@ class PretrainedResNet18(Network, Pretrained):
         object.__setattr__(self, "card", self.card and hashable(self.card))
         super().__post_init__()
 
-    @staticmethod
-    def read_architecture(source: str) -> dict[str, Any]:
-        return {}
+    @classmethod
+    def read_architecture(cls, source: str) -> dict[str, Any]:
+        """Some of timm's variants have the same arrays, and compute something else with them."""
+        config = hub.load_json(source, "config.json") if hub.has(source, "config.json") else {}
+        if (name := config.get("architecture", cls.timm_name)) != cls.timm_name:
+            raise ValueError(f"{source} is timm's {name}, and not a plain {cls.timm_name}")
+        usual = {"global_pool", "in_chans", "num_classes", "drop_rate", "drop_path_rate"}
+        if others := config.get("model_args", {}).keys() - usual:
+            raise ValueError(f"{source} sets {min(others)} in model_args, which we do not support")
+        return {k: v for k, v in config.get("pretrained_cfg", {}).items() if k in ("mean", "std")}
 
     @staticmethod
     def defaults(card: Card) -> Defaults:
-        return Defaults(160, mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225), options={})
+        pixels = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225), **card}
+        return Defaults(160, pixels["mean"], pixels["std"], options={})
 
     @nn.compact
     def __call__(self, x: Array, *, train: bool, tap: Tap = no_tap) -> Array:
@@ -115,6 +124,7 @@ class PretrainedResNet50(PretrainedResNet18):
 
     weights: str = "timm/resnet50.a1_in1k"
 
+    timm_name: ClassVar[str] = "resnet50"
     blocks: ClassVar[tuple[int, ...]] = (3, 4, 6, 3)
     bottleneck: ClassVar[bool] = True
 

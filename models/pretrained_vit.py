@@ -32,14 +32,14 @@ class PretrainedViT(Transformer, Pretrained):
             )
         super().__post_init__()
 
-    @staticmethod
-    def read_architecture(source: str) -> dict[str, Any]:
+    @classmethod
+    def read_architecture(cls, source: str) -> dict[str, Any]:
         return vit_layouts.read_architecture(source)
 
     @staticmethod
     def defaults(card: Card) -> Defaults:
         options = {"trained_blocks": card["depth"] // 2}
-        return Defaults(card["image_size"], card["mean"], card["std"], options)
+        return Defaults(card.get("image_size", 112), card["mean"], card["std"], options)
 
     @nn.nowrap
     def architecture(self, *size: int) -> Architecture:

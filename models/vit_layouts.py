@@ -21,6 +21,7 @@ _HALVES = {"image_mean": [0.5] * 3, "image_std": [0.5] * 3}
 _TIMM_HEADS = {"tiny": 3, "small": 6, "medium": 8, "base": 12, "large": 16, "huge": 16}
 _TIMM_NAME = rf"(?:vit|deit3?)_({'|'.join(_TIMM_HEADS)})_patch\d+(?:_reg\d+)?_(?:\d+|dinov2)"
 _TIMM_ARGUMENTS = {"img_size", "patch_size", "embed_dim", "depth", "num_heads", "mlp_ratio"}
+_TIMM_ARGUMENTS |= {"global_pool", "in_chans", "num_classes"}  # It saves these with every model.
 
 # Our name of a layer or array, and its names in DINOv2, Google's ViT and timm.
 _OUTSIDE_BLOCKS = {
@@ -142,7 +143,7 @@ def _timm_config(weights: str, config: Mapping[str, Any]) -> Config:
     arguments, pixels = config.get("model_args", {}), config["pretrained_cfg"]
     if others := arguments.keys() - _TIMM_ARGUMENTS:
         raise ValueError(f"{weights} sets {min(others)} in model_args, which we do not support")
-    pool = config.get("global_pool", "token")
+    pool = arguments.get("global_pool") or config.get("global_pool", "token")
     if pool not in ("token", "avg"):
         raise ValueError(f"{weights} has global_pool={pool!r}; we support 'token' and 'avg'")
     told = {

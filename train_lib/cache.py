@@ -66,6 +66,8 @@ def file_sha256(path: Path) -> str:
 
 
 def _is_private(folder: Path) -> bool:
+    if not hasattr(os, "getuid"):  # On Windows a user's own folders are private, by other means.
+        return True
     status = folder.stat()
     return status.st_uid == os.getuid() and not status.st_mode & 0o077
 

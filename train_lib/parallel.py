@@ -1,5 +1,6 @@
 """Devices and hosts. Every host runs the same program on its own share of each batch."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -17,20 +18,22 @@ def describe_devices() -> dict[str, Any]:
     return {"kind": kind, "count": jax.device_count(), "hosts": jax.process_count()}
 
 
-def check_divides(name: str, size: int, passes: int = 1) -> None:
-    parts = jax.device_count() * passes
-    if size % parts:
-        below = size - size % parts
-        choices = " or ".join(str(n) for n in (below, below + parts) if n)
-        among = f"{jax.device_count()} devices" + (f" and {passes} passes" if passes > 1 else "")
-        raise UsageError(f"{name}={size} does not divide among {among}. Use {choices}.")
+def dividing(*sizes: int) -> int:
+    """The most devices of each host that can share every one of these numbers of examples."""
+    shares = math.gcd(*sizes) / jax.process_count()
+    counts = [n for n in range(1, jax.local_device_count() + 1) if shares % n == 0]
+    return max(counts, default=0)
 
 
-def over_devices(function: Callable[..., Any], in_axes: Any, *, donate: bool = False) -> Any:
-    """`function` on every device. Its result must be the same on all, and has no device axis."""
-    return jax.pmap(
-        function, AXIS, in_axes=in_axes, out_axes=None, donate_argnums=(0,) if donate else ()
-    )
+def over_devices(
+    function: Callable[..., Any], in_axes: Any, used: int | None = None, *, donate: bool = False
+) -> Any:
+    """`function` on `used` devices of each host, or all. Its result must be the same on each."""
+    options: dict[str, Any] = {"donate_argnums": (0,)} if donate else {}
+    if used and used < jax.local_device_count():
+        hosts = range(jax.process_count())
+        options["devices"] = [x for host in hosts for x in jax.local_devices(host)[:used]]
+    return jax.pmap(function, AXIS, in_axes=in_axes, out_axes=None, **options)
 
 
 class InBatches:
@@ -57,15 +60,15 @@ class InBatches:
         return jax.tree.map(lambda *xs: np.concatenate(xs)[:count], *jax.device_get(outputs))
 
 
-def replicate(tree: Any) -> Any:
+def replicate(tree: Any, used: int | None = None) -> Any:
     """`tree` on each of this host's devices, with no device axis."""
-    mesh = jax.sharding.Mesh(jax.local_devices(), (AXIS,))
+    mesh = jax.sharding.Mesh(jax.local_devices()[:used], (AXIS,))
     return jax.device_put(tree, jax.NamedSharding(mesh, jax.P()))
 
 
-def local_share(batch: np.ndarray) -> np.ndarray:
+def local_share(batch: np.ndarray, used: int | None = None) -> np.ndarray:
     """This host's part of a global batch, with a leading axis for its devices."""
-    shape = (jax.process_count(), jax.local_device_count(), -1, *batch.shape[1:])
+    shape = (jax.process_count(), used or jax.local_device_count(), -1, *batch.shape[1:])
     return batch.reshape(shape)[jax.process_index()]
 
 
@@ -91,6 +94,6 @@ def on_first_host(action: Callable[[], object]) -> None:
         raise kind("Host 0 stopped the run; its output has the reason.")
 
 
-def seed_key(seed: int) -> jax.Array:
+def seed_key(seed: int, used: int | None = None) -> jax.Array:
     """A run's key, as raw words: unlike a typed key, those can pass between hosts."""
-    return replicate(np.array([0, seed], np.uint32))
+    return replicate(np.array([0, seed], np.uint32), used)

@@ -9,7 +9,7 @@ SEEN = -1  # The group of an image that the model was trained on.
 
 
 class Scored(NamedTuple):
-    """A model's answers. A group of images counts once, and one that is `SEEN` not at all."""
+    """A model's answers. Every image counts alike, unless it is `SEEN`. Groups widen intervals."""
 
     logits: np.ndarray
     labels: np.ndarray
@@ -25,8 +25,7 @@ class Scored(NamedTuple):
 
     def weights(self, *, balanced: bool = False) -> np.ndarray:
         """Each image's. With `balanced`, every class that is present weighs the same."""
-        _, group, sizes = np.unique(self.groups, return_inverse=True, return_counts=True)
-        weights = (self.groups != SEEN) / sizes[group]
+        weights = (self.groups != SEEN).astype(float)
         if balanced:
             weights /= np.maximum(np.bincount(self.labels, weights), 1e-30)[self.labels]
         return weights

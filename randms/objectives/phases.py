@@ -1,6 +1,6 @@
 """An objective is a value: phases of weighted terms."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -78,19 +78,32 @@ def clean_first(objective: Objective, *, end: float) -> Objective:
 def smoothed(objective: Objective, amount: float) -> Objective:
     """`objective`, with this share of every label's weight spread evenly over the classes."""
 
-    def smooth(term: Term | None) -> Term | None:
-        if term is None or not amount:
-            return term
+    def smooth(logits: Array, labels: Array) -> tuple[Array, Array]:
+        return logits, (1 - amount) * labels + amount * labels.mean(-1, keepdims=True)
 
-        def loss(logits: Array, labels: Array) -> Array:
-            return term.loss(
-                logits, (1 - amount) * labels + amount * labels.mean(-1, keepdims=True)
-            )
+    return _before_each_loss(objective, smooth) if amount else objective
 
-        return term._replace(loss=loss)
+
+def logit_adjusted(objective: Objective, prior: Sequence[float]) -> Objective:
+    """`objective`, with the log of each class's share added to its logit (arXiv 2007.07314).
+
+    The network's own logits then suit equal classes, and a rare class must win by a margin.
+    """
+
+    def adjust(logits: Array, labels: Array) -> tuple[Array, Array]:
+        return logits + jnp.broadcast_to(jnp.log(jnp.asarray(prior)), logits.shape), labels
+
+    return _before_each_loss(objective, adjust) if len(prior) else objective
+
+
+def _before_each_loss(
+    objective: Objective, change: Callable[[Array, Array], tuple[Array, Array]]
+) -> Objective:
+    def changed(term: Term | None) -> Term | None:
+        return term and term._replace(loss=lambda *pair: term.loss(*change(*pair)))
 
     return tuple(
-        p._replace(augmented=smooth(p.augmented), clean=smooth(p.clean)) for p in objective
+        p._replace(augmented=changed(p.augmented), clean=changed(p.clean)) for p in objective
     )
 
 

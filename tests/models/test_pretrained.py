@@ -76,3 +76,10 @@ def test_depth_counts_residual_blocks_from_the_head():
     model = PretrainedResNet50(2)
     names = ["head", "layer4.2.conv3", "layer4.0.downsample.0", "layer1.0.conv1", "conv1"]
     assert [model.depth_of((name, "Conv_0", "kernel")) for name in names] == [0, 1, 3, 16, 17]
+
+
+def test_a_variant_with_the_same_arrays_is_refused(tmp_path):
+    (tmp_path / "model.safetensors").touch()
+    (tmp_path / "config.json").write_text('{"architecture": "resnetaa50"}')
+    with pytest.raises(ValueError, match="resnetaa50, and not a plain resnet50"):
+        PretrainedResNet50.read_card(str(tmp_path))

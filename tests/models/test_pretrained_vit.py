@@ -137,3 +137,10 @@ def test_too_many_blocks_and_a_folder_without_a_config_are_refused(tmp_path):
         PretrainedViT.read_card(str(tmp_path))
     with pytest.raises(ValueError, match=f"from 0 to {DEPTH}"):
         PretrainedViT(2, weights=write(tmp_path, "timm"), trained_blocks=DEPTH + 1)
+
+
+def test_what_timm_saves_with_every_model_is_accepted(tmp_path):
+    arguments = LAYOUTS["timm_mean"][0]["model_args"]
+    arguments = arguments | {"global_pool": "avg", "in_chans": 3, "num_classes": 5}
+    config = {"model_args": arguments, "global_pool": "token"}
+    assert PretrainedViT.read_card(write(tmp_path, "timm_mean", config=config))["pool"] == "mean"

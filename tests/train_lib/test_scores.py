@@ -13,22 +13,26 @@ def scored():
     return Scored(random.normal(size=(60, 3)) + np.eye(3)[labels], labels, np.arange(60))
 
 
-def test_repeats_and_seen_images_change_neither_a_score_nor_its_interval(scored):
-    rows = np.array([*range(60), *[3] * 20, 7, 7, 8, 9])
-    logits, labels, groups = (values[rows] for values in scored)
-    groups[-2:] = SEEN
-    plain, repeated = (measures(s, tuple("abc")) for s in (scored, Scored(logits, labels, groups)))
-    assert (repeated["num_eval"], repeated["num_groups"], repeated["num_left_out"]) == (82, 60, 2)
-    for name in plain.keys() - {"num_eval", "num_left_out", "confusion_matrix", "class_names"}:
-        assert repeated[name] == pytest.approx(plain[name]), name
+def test_groups_widen_the_interval_and_never_move_the_score(scored):
+    plain, grouped = (
+        measures(scored._replace(groups=groups), tuple("abc"))
+        for groups in (np.arange(60), np.maximum(np.arange(60), 20))
+    )
+    matrix = np.array(grouped["confusion_matrix"])
+    assert grouped["accuracy"] == plain["accuracy"] == pytest.approx(matrix.trace() / 60)
+    assert grouped["balanced_accuracy"] == pytest.approx(np.mean(matrix.diagonal() / matrix.sum(1)))
+    assert np.ptp(grouped["accuracy_interval"]) > 2 * np.ptp(plain["accuracy_interval"])
+
+
+def test_seen_images_do_not_count(scored):
+    found = measures(scored._replace(groups=np.r_[:50, [SEEN] * 10]), tuple("abc"))
+    assert (found["num_eval"], found["num_left_out"]) == (50, 10)
+    assert found["accuracy"] == pytest.approx(scored.right[:50].mean())
 
 
 def test_the_groups_terms_average_to_the_balanced_accuracy(scored):
     groups = np.arange(60) // 3 % 7 + 7 * (np.arange(60) < 10)
-    weights = 1 / np.bincount(groups)[groups]
-    expected = metrics.balanced_accuracy_score(
-        scored.labels, scored.logits.argmax(1), sample_weight=weights
-    )
+    expected = metrics.balanced_accuracy_score(scored.labels, scored.logits.argmax(1))
     grouped = scored._replace(groups=groups)
     terms = grouped.by_group(grouped.right, balanced=True)
     assert (len(terms), terms.mean()) == (11, pytest.approx(expected))

@@ -19,9 +19,9 @@ def run(arguments: argparse.Namespace) -> None:
     groups, left_out = scores["num_groups"], scores["num_left_out"]
     images = f"{scores['num_eval']} ({scores['scored_on']})"
     if groups < scores["num_eval"]:
-        images += f", in {groups} groups that each count once"
+        images += f", in {groups} groups, which widen the intervals"
     if left_out:
-        images += f"; {left_out} more are left out, since the run trained on them"
+        images += f"; {left_out} more are left out: training images, copies or the same data.group"
     print(f"Images             {images}")
     titles = {"accuracy": "Top-1 accuracy", "balanced_accuracy": "Balanced accuracy"}
     for name in sorted(titles, key=lambda name: name != scores["headline"]):

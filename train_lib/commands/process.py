@@ -23,9 +23,16 @@ def tune() -> None:
     """
     gc.set_threshold(200_000, 20, 20)
     atexit.register(gc.freeze)
-    if platform.libc_ver()[0] == "glibc" and not any(k.startswith("MALLOC_") for k in os.environ):
+    is_tuned = any(name.startswith("MALLOC_") for name in os.environ)
+    is_tuned |= "glibc.malloc." in os.environ.get("GLIBC_TUNABLES", "")
+    if platform.libc_ver()[0] == "glibc" and not is_tuned:
         for option, value in _ALLOCATOR.items():
             ctypes.CDLL(None).mallopt(option, value)
+
+
+def share_the_gpu() -> None:
+    """JAX takes three quarters of a GPU's memory at once, unless it is told not to."""
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
 def cache_compilations() -> None:

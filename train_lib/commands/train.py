@@ -54,7 +54,9 @@ def _outcome(result: dict[str, Any], headline: str) -> str:
     if result["scored_on"] == "folds":
         text += " The model had more images than its folds, and is likely better."
     if left_out:
-        text += f" {left_out} more do not count, since training had them or their like."
+        text += (
+            f" {left_out} more do not count, as copies of training images or of their data.group."
+        )
     return text
 
 

@@ -68,6 +68,7 @@ class Augment(Choice):
 class Objective(Choice):
     clean_first: Fraction
     label_smoothing: BelowOne
+    class_prior: Annotated[tuple[PositiveFloat, ...] | None, Commas]
 
 
 class Train(Section):

@@ -38,7 +38,7 @@ def name_conflicts(source: Source) -> None:
     """Warns of each picture that is filed under two classes, itself or as a copy."""
     groups, labels, names = (
         np.concatenate([getattr(split, field) for split in source.splits.values()])
-        for field in ("groups", "labels", "names")
+        for field in ("copies", "labels", "names")
     )
     (group, _), firsts = np.unique([groups, labels], axis=1, return_index=True)
     torn = np.flatnonzero(np.bincount(group) > 1)

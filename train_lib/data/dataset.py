@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -39,12 +40,14 @@ class Split:
     """Some rows of an image array, which may be memory-mapped and is read only on demand."""
 
     pixels: np.ndarray  # uint8, NHWC.
-    thumbnails: np.ndarray  # One for each row of `pixels`, by which copies are known.
+    thumbnails: np.ndarray  # One for each row of `pixels`, by which duplicates are found.
     rows: np.ndarray  # The rows of `pixels` that belong to this split.
     labels: np.ndarray  # int32, one for each of `rows`, as are the rest.
     names: np.ndarray  # str: the path from the source's root, or a row such as "x_train[12]".
     digests: np.ndarray  # uint64, of the pixels.
-    groups: np.ndarray  # A number that an image shares with its copies and its `data.group`.
+    files: np.ndarray  # str: the absolute path, or "" for a row of an array.
+    copies: np.ndarray  # A number that an image shares with those that are the same picture.
+    groups: np.ndarray  # One that it shares with those, its near-duplicates and its `data.group`.
     group_names: np.ndarray  # str: what `data.group` gave, or "".
 
     @classmethod
@@ -60,6 +63,8 @@ class Split:
             else labels.astype(np.int32),
             names=np.array(row_names("x", count), str),
             digests=np.fromiter(map(image_digest, pixels), np.uint64, count),
+            files=np.full(count, ""),
+            copies=np.arange(count),
             groups=np.arange(count),
             group_names=np.full(count, ""),
         )
@@ -67,9 +72,8 @@ class Split:
     @classmethod
     def joined(cls, splits: Sequence["Split"]) -> "Split":
         """The images of several splits of one source."""
-        shared = splits[0].pixels, splits[0].thumbnails
-        fields = [field.name for field in dataclasses.fields(cls)][len(shared) :]
-        return cls(*shared, *(np.concatenate([getattr(s, f) for s in splits]) for f in fields))
+        columns = zip(*(split._columns() for split in splits), strict=True)
+        return cls(splits[0].pixels, splits[0].thumbnails, *map(np.concatenate, columns))
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -97,8 +101,14 @@ class Split:
 
     def take(self, index: Index) -> "Split":
         """The split of these examples. No pixel is read."""
-        each = self.rows, self.labels, self.names, self.digests, self.groups, self.group_names
-        return Split(self.pixels, self.thumbnails, *(values[index] for values in each))
+        return Split(self.pixels, self.thumbnails, *(values[index] for values in self._columns()))
+
+    def original(self, position: int) -> Path | np.ndarray:
+        """An image as finely as it is known."""
+        return Path(file) if (file := self.files[position]) else self.pixels[self.rows[position]]
+
+    def _columns(self) -> list[np.ndarray]:
+        return [getattr(self, field.name) for field in dataclasses.fields(self)[2:]]
 
 
 class Target(NamedTuple):

@@ -1,34 +1,41 @@
 """What a run stores of its images, so that it knows them again. No picture can be made from it."""
 
 import dataclasses
+import functools
 import logging
+from pathlib import Path
 
 import numpy as np
 
-from randms.train_lib.data import thumbnails
-from randms.train_lib.data.copies import group_copies
-from randms.train_lib.data.dataset import NO_LABEL, Dataset, Identity, Split
+from randms.train_lib.data import duplicates, pictures, thumbnails
+from randms.train_lib.data.dataset import NO_LABEL, Dataset, Identity, Split, Target
 from randms.train_lib.errors import UsageError
 
 logger = logging.getLogger(__name__)
 
-BITS = 256  # Of a signature: the signs of random projections of a thumbnail's fine detail.
-MOST_DIFFERING = 40
+SIDE, BITS = 24, 256  # A signature is the signs of random projections of a small picture's detail.
+# The bits in which a copy may differ, if the file is there to confirm it, and if it is not.
+MOST_DIFFERING, MOST_DIFFERING_UNCONFIRMED = 64, 20
 _AT_ONCE = 256
 
 
 def identify(split: Split) -> Identity:
     """Arrays with a row for each image, which `np.savez` stores without pickling."""
-    each = {name: getattr(split, name) for name in ("names", "digests", "labels", "group_names")}
-    return signed(each | {"thumbnails": split.thumbnails[split.rows]})
+    names = "names", "files", "digests", "labels", "group_names"
+    starts = range(0, len(split), _AT_ONCE)
+    signs = [_signs(split.thumbnails[split.rows[i : i + _AT_ONCE]])[:, 0] > 0 for i in starts]
+    return {name: getattr(split, name) for name in names} | {
+        "signatures": np.packbits(np.concatenate(signs), axis=1)
+    }
 
 
-def signed(identity: Identity) -> Identity:
-    """With signatures in place of any thumbnails, which format 3 stored."""
-    kept = {name: values for name, values in identity.items() if name != "thumbnails"}
-    if "thumbnails" in identity:
-        kept["signatures"] = np.packbits(_signs(identity["thumbnails"]) > 0, axis=1)
-    return kept
+def upgraded(identity: Identity) -> Identity:
+    """Format 3 stored thumbnails in place of signatures, and no files."""
+    if "thumbnails" not in identity:
+        return identity
+    grey = (identity := dict(identity)).pop("thumbnails") @ np.array([0.3, 0.59, 0.11])
+    signatures = np.packbits(_signs(grey)[:, 0] > 0, axis=1)
+    return identity | {"signatures": signatures, "files": np.full(len(grey), "")}
 
 
 def identities(dataset: Dataset) -> dict[str, Identity]:
@@ -39,26 +46,20 @@ def identities(dataset: Dataset) -> dict[str, Identity]:
 
 
 def recognise(split: Split, identity: Identity) -> np.ndarray:
-    """Which of a split's images are those identified, duplicates of them, or of their groups."""
+    """Which of a split's images are those identified, copies of them, or of their `data.group`."""
     known = 2 * np.unpackbits(identity["signatures"], axis=1).astype(np.float32) - 1
     found = np.isin(split.digests, identity["digests"])
     for start in range(0, len(split) if len(known) else 0, _AT_ONCE):
         small = split.thumbnails[split.rows[start : start + _AT_ONCE]]
-        for order in thumbnails.orientations(thumbnails.SIDE):
-            agreement = (_signs(small, order) @ known.T).max(1)
-            found[start : start + _AT_ONCE] |= agreement >= BITS - 2 * MOST_DIFFERING
-    return _with_their_groups(split, found, identity["group_names"])
-
-
-def shares(split: Split, other: Split) -> np.ndarray:
-    """As `recognise`, and more exact, for images that are at hand."""
-    small = np.concatenate([s.thumbnails[s.rows] for s in (split, other)])
-    digests, labels = (
-        np.hstack([split.digests, other.digests]),
-        np.hstack([split.labels, other.labels]),
-    )
-    here, there = np.split(group_copies(small, digests, labels - NO_LABEL), [len(split)])
-    return _with_their_groups(split, np.isin(here, there), other.group_names)
+        for row, signs in enumerate(_signs(small), start):
+            differing = (BITS - (signs @ known.T).max(0)) / 2
+            found[row] = found[row] or any(
+                _is_copy(split.take(np.array([row])), identity["files"][i], differing[i], known[i])
+                for i in np.argsort(differing)[: duplicates.PARTNERS]
+                if differing[i] <= MOST_DIFFERING
+            )
+    named = (split.group_names != "") & np.isin(split.group_names, identity["group_names"])
+    return named | np.isin(split.copies, split.copies[found])
 
 
 def after(dataset: Dataset, earlier: Identity) -> Dataset:
@@ -84,12 +85,24 @@ def after(dataset: Dataset, earlier: Identity) -> Dataset:
     return dataclasses.replace(dataset, unseen=unseen, earlier=earlier)
 
 
-def _with_their_groups(split: Split, found: np.ndarray, group_names: np.ndarray) -> np.ndarray:
-    named = (split.group_names != "") & np.isin(split.group_names, group_names)
-    return np.isin(split.groups, split.groups[found | named])
+def _is_copy(image: Split, file: str, differing: float, signature: np.ndarray) -> bool:
+    try:
+        _, theirs = pictures.decode_with_thumbnail(Path(file), Target((*thumbnails.SHAPE, 1)))
+    except Exception:  # There is no such file, or Pillow raises one of a dozen kinds.
+        return differing <= MOST_DIFFERING_UNCONFIRMED
+    if (BITS - _signs(theirs[None])[0, 0] @ signature) / 2 > MOST_DIFFERING_UNCONFIRMED:
+        return differing <= MOST_DIFFERING_UNCONFIRMED  # Another picture has taken its place.
+    turn = duplicates.copy_turn(theirs, image.thumbnails[image.rows[0]])
+    return turn is not None and duplicates.are_copies(Path(file), image.original(0), turn)
 
 
-def _signs(small: np.ndarray, order: np.ndarray | slice = slice(None)) -> np.ndarray:
-    """All are 0 for a picture with no detail, which then agrees with none."""
-    directions = np.random.RandomState(0).standard_normal((thumbnails.SIDE**2, BITS))
-    return np.sign(thumbnails.texture(small)[:, order] @ directions.astype(np.float32))
+def _signs(small: np.ndarray) -> np.ndarray:
+    """Of each picture in each orientation. All are 0 for a blank one, which agrees with none."""
+    detail = thumbnails.detail(small, SIDE, 1.2 * small.shape[1] / 64, 4 * small.shape[1] / 64)
+    turns = detail.reshape(len(small), -1)[:, thumbnails.orientations(SIDE)].round(2)
+    return np.sign(turns @ _directions())
+
+
+@functools.cache
+def _directions() -> np.ndarray:
+    return np.random.RandomState(0).standard_normal((SIDE**2, BITS)).astype(np.float32)

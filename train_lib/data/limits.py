@@ -10,6 +10,7 @@ from randms.train_lib.errors import UsageError
 
 MAX_IMAGE_SIZE = 2048
 MAX_PIXELS = 120_000_000  # Of one picture.
+MAX_PHOTO_PIXELS = 260_000_000  # Of a JPEG or a HEIC, as phones take them.
 MAX_IMAGES = 2_000_000
 MAX_BYTES = 32 * 10**9  # Of a source, unpacked or decoded.
 MAX_BYTES_OF_LARGE_IMAGES = 4 * 10**9  # For those of more than `LARGE_SIDE` squared pixels.
@@ -22,7 +23,10 @@ class TooLargeError(ValueError):
     """A picture past `MAX_PIXELS`."""
 
     def __init__(self) -> None:
-        super().__init__(f"larger than the limit of {MAX_PIXELS // 10**6} megapixels")
+        super().__init__(
+            f"larger than the limit of {MAX_PIXELS // 10**6} megapixels, or "
+            f"{MAX_PHOTO_PIXELS // 10**6} for JPEG and HEIC"
+        )
 
 
 def check_count(count: int) -> None:

@@ -11,12 +11,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from randms.train_lib.data import sources
-from randms.train_lib.data import unlabelled as pools
+from randms.train_lib.data import sources, unlabelled as pools
 from randms.train_lib.data.checks import check_classes
 from randms.train_lib.data.dataset import Dataset, Preprocessing, Source, Split
 from randms.train_lib.data.decoding import Wanted
-from randms.train_lib.data.groups import grouped
+from randms.train_lib.data.groups import by_copies_alone, grouped, subject_column
 from randms.train_lib.data.limits import MAX_IMAGE_SIZE
 from randms.train_lib.data.readers.class_names import class_name
 from randms.train_lib.data.readers.listing import Listing
@@ -45,6 +44,7 @@ def load(
     std: Sequence[float] | float | None = None,
     fit: str | None = None,
     group: str | None = None,
+    near_duplicates: bool | None = None,
     folds: int | Literal["auto"] | None = None,
     unlabelled: str | None = None,
     listings: Mapping[str, Listing] | None = None,
@@ -66,7 +66,9 @@ def load(
         fit: "whole" stretches all of a picture to that size, and "crop" keeps its middle.
             Unset, "whole".
         group: A table's column, or a regular expression whose first group is taken from the
-            file's name. A group's images stay on one side of any split.
+            file's name. A group's images stay on one side of any split. Unset, a column such as
+            `patient` if there is one; "" is none.
+        near_duplicates: False lets a split divide images that are alike without being copies.
         folds: Cross-validates in so many folds, in place of a hold-out. "auto" does so if the
             source has no split, and a hold-out would have too few images to mean anything.
         unlabelled: More images to learn from: a folder at any depth, any source with its labels
@@ -93,8 +95,10 @@ def load(
         else sources.read(str(source), wanted)
     )
     check_classes(given, source)
-    if group:
-        given = grouped(given, str(group), strict=True)
+    if near_duplicates is False:
+        given = by_copies_alone(given)
+    if subject := subject_column(given) if group is None else str(group):
+        given = grouped(given, subject, strict=group is not None)
     channels = given.target.shape[-1]
     dataset = _divide(
         given,
@@ -104,6 +108,7 @@ def load(
         validation_per_class,
         folds,
         unlabelled == pools.SPARE,
+        subject if group is None else None,
         None if mean is None else _per_channel("mean", mean, channels, lowest=0.0),
         None if std is None else _per_channel("std", std, channels, lowest=1e-6),
     )
@@ -113,7 +118,14 @@ def load(
         pool = in_memory(listings[unlabelled], given.target)
     else:
         pool = sources.read_unlabelled(str(unlabelled), given.target)
-    return pools.add(dataset, given, grouped(pool, str(group), strict=False) if group else pool)
+    try:
+        pool = grouped(pool, subject, strict=True) if subject else pool
+    except UsageError as error:
+        raise UsageError(
+            f"The unlabelled images must be grouped too, or some may be of a scored group. {error} "
+            "Give data.unlabelled a CSV with that column, or set data.group= to group nothing."
+        ) from None
+    return pools.add(dataset, given, pool, near_duplicates is not False)
 
 
 @functools.lru_cache(maxsize=32)
@@ -125,6 +137,7 @@ def _divide(
     validation_per_class: int | None,
     folds: int | str | None,
     shares_spare: bool,
+    subject: str | None,
     mean: tuple[float, ...] | None,
     std: tuple[float, ...] | None,
 ) -> Dataset:
@@ -153,11 +166,24 @@ def _divide(
         mean, std = own_mean if mean is None else mean, own_std if std is None else std
     shape, fit, value_range = given.target
     scored = {"validation": validation, "test": test}
-    unseen = {name: ~np.isin(split.groups, train.groups) for name, split in scored.items() if split}
+    unseen = {name: ~_is_seen(split, train, not subject) for name, split in scored.items() if split}
     preprocessing = Preprocessing(shape, mean, std, fit, value_range)
     dataset = Dataset(train, validation, test, names, preprocessing, unseen, int(folds or 0))
+    if subject:
+        logger.info("No split of ours divides a %r, as that column names it (data.group).", subject)
     _report(dataset)
     return dataset
+
+
+def _is_seen(split: Split, train: Split, by_group: bool) -> np.ndarray:
+    """Only a `data.group` that the user named takes more than copies out of a score.
+
+    A published test split shares no group with its training split, and so is scored whole.
+    """
+    named = (split.group_names != "") & np.isin(split.group_names, train.group_names)
+    return (np.isin(split.copies, train.copies) & np.isin(split.groups, train.groups)) | (
+        named & by_group
+    )
 
 
 def load_for_scoring(
@@ -169,8 +195,8 @@ def load_for_scoring(
     A `group` that the source cannot supply is ignored.
     """
     given = sources.read(str(source), preprocessing.target)
-    if group:
-        given = grouped(given, str(group), strict=False)
+    if subject := subject_column(given) if group is None else str(group):
+        given = grouped(given, subject, strict=False)
     chosen = next(name for name in ("test", "validation", "train") if name in given.splits)
     split = given.splits[chosen]
     known = {class_name(name): number for number, name in enumerate(names)}
@@ -180,7 +206,9 @@ def load_for_scoring(
             f"{source} has classes that the model lacks: {', '.join(map(repr, strangers))}. "
             f"The model's are: {', '.join(map(repr, names))}."
         )
-    return chosen, dataclasses.replace(split, labels=numbers[split.labels])
+    # As in training, a group that was not asked for widens the interval and leaves nothing out.
+    named = split.group_names if group else np.full(len(split), "")
+    return chosen, dataclasses.replace(split, labels=numbers[split.labels], group_names=named)
 
 
 def load_files(files: Sequence[Path], preprocessing: Preprocessing) -> Split:
@@ -236,10 +264,17 @@ def _report(dataset: Dataset) -> None:
             detail = f"from {counts[fewest]} ({names[fewest]}) to {counts[most]} ({names[most]})"
         logger.info("%s: %d images (%s).", name.capitalize(), len(split), detail)
 
-    for name, unseen in dataset.unseen.items():
+    for name in splits.keys() - {"train"}:
+        split, unseen = splits[name], dataset.unseen[name]
         if not unseen.all():
             logger.warning(
                 f"The {name} split shares {(~unseen).sum()} of its {len(unseen)} images with the "
                 "train split, as copies or by their group, such as "
-                f"{splits[name].names[~unseen][0]}. Its score leaves them out."
+                f"{split.names[~unseen][0]}. Its score leaves them out."
+            )
+        if (alike := unseen & np.isin(split.groups, dataset.train.groups)).any():
+            logger.warning(
+                f"{alike.sum()} of the {len(split)} {name} images look very like a training image "
+                f"or have its subject, such as {split.names[alike][0]}. The split is yours, so "
+                "they count. If they show the same thing, the score is too high."
             )

@@ -2,26 +2,31 @@
 
 import contextlib
 import functools
+import importlib
 import io
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, NamedTuple
 
 import numpy as np
-import pi_heif
-from PIL import ExifTags, Image, ImageCms, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageOps, PngImagePlugin, UnidentifiedImageError
 
-from randms.train_lib.data import depth, limits, thumbnails, tiff
+from randms.train_lib.data import depth, jpeg, limits, thumbnails, tiff
 from randms.train_lib.data.dataset import Target
 
-pi_heif.register_heif_opener()
+with contextlib.suppress(ImportError):  # It is an extra, since its wheels are under the GPL.
+    importlib.import_module("pillow_heif").register_heif_opener()
+# Scanners and printers embed colour profiles of several megabytes. Pillow's own limit is one.
+PngImagePlugin.MAX_TEXT_CHUNK = max(PngImagePlugin.MAX_TEXT_CHUNK, 2**25)
 
 BACKGROUND = "white"
 
 # Raster formats alone: Pillow would hand some of the others to outside programs.
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "HEIF", "PPM", "JPEG2000")
 SUFFIXES = {suffix for suffix, name in Image.registered_extensions().items() if name in _FORMATS}
+SUFFIXES |= {".heic", ".heif", ".hif"}
 _KNOWN_FORMATS = [name for name in _FORMATS if name in Image.OPEN]
+_HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypmif1", b"ftypmsf1")
 _TURNS = {  # By EXIF orientation.
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -31,10 +36,13 @@ _TURNS = {  # By EXIF orientation.
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-_THUMBNAIL_DRAFT = 64  # A thumbnail is made from a JPEG's draft of at least this side.
 
 File = Path | IO[bytes]
 Raw = File | Image.Image | np.ndarray
+
+
+class NeedsExtraError(ValueError):
+    """A picture that an extra would read."""
 
 
 class Header(NamedTuple):
@@ -49,17 +57,29 @@ class _Flat(NamedTuple):
     image: Image.Image
     orientation: int = 1
     profile: bytes | None = None
-    box: thumbnails.Box | None = None  # What of a JPEG's draft is the picture.
+    box: tuple[float, ...] | None = None  # What of a JPEG's draft is the picture.
 
 
-def open_picture(file: File) -> Image.Image:
+def open_picture(file: IO[bytes]) -> Image.Image:
     """Reads a file's header. Its content tells the format, not its name."""
+    file.seek(0)
+    start = file.read(16)
     try:
-        image = Image.open(file, formats=_KNOWN_FORMATS)
-    except Image.DecompressionBombError:
-        raise limits.TooLargeError from None
-    if image.width * image.height > limits.MAX_PIXELS:
-        image.close()
+        image: Image.Image = Image.open(file, formats=_KNOWN_FORMATS)
+    except (
+        Image.DecompressionBombError
+    ):  # Phones have outgrown Pillow's limit, and we have our own.
+        file.seek(0)
+        kind = "JPEG" if start.startswith(b"\xff\xd8") else "HEIF" if start[4:8] == b"ftyp" else ""
+        if kind not in Image.OPEN:
+            raise limits.TooLargeError from None
+        image = Image.OPEN[kind][0](file, "")
+    except UnidentifiedImageError:
+        if start[4:12] in _HEIC_BRANDS and "HEIF" not in Image.OPEN:
+            raise NeedsExtraError("HEIC needs the extra `heic`: pip install '.[heic]'") from None
+        raise
+    is_photo = image.format in ("JPEG", "MPO", "HEIF")
+    if image.width * image.height > (limits.MAX_PHOTO_PIXELS if is_photo else limits.MAX_PIXELS):
         raise limits.TooLargeError
     return image
 
@@ -95,10 +115,10 @@ def decode(raw: Raw, target: Target) -> np.ndarray:
 def decode_with_thumbnail(raw: Raw, target: Target) -> tuple[np.ndarray, np.ndarray]:
     with _flat(raw, target, _draft_side(target)) as flat:
         pixels = _fitted(flat, target)
-        if flat.box is None or _draft_side(target) >= _THUMBNAIL_DRAFT:
-            return pixels, thumbnails.thumbnail(flat.image, flat.box)
-    with _flat(raw, target, _THUMBNAIL_DRAFT) as flat:
-        return pixels, thumbnails.thumbnail(flat.image, flat.box)
+        if flat.box is None or _draft_side(target) >= thumbnails.SIDE:
+            return pixels, _thumbnail(flat)
+    with _flat(raw, target, thumbnails.SIDE) as flat:
+        return pixels, _thumbnail(flat)
 
 
 class _Tiff(NamedTuple):
@@ -136,6 +156,8 @@ def _flat(raw: Raw, target: Target, draft_side: int) -> Iterator[_Flat]:
             return
         # A large JPEG decodes much faster at a fraction of its size.
         draft = picture.draft(None, (draft_side, draft_side)) if picture is not raw else None
+        if picture is not raw and picture.format in ("JPEG", "MPO"):
+            picture = jpeg.loaded(picture, draft_side)
         if picture.mode[0] in "IF" or (depth.is_deep(picture) and not pillow_alone):
             image = depth.to_8_bit(_samples(picture), target.value_range)
         else:
@@ -148,14 +170,20 @@ def _flat(raw: Raw, target: Target, draft_side: int) -> Iterator[_Flat]:
 
 def _fitted(flat: _Flat, target: Target) -> np.ndarray:
     height, width, channels = target.shape
-    image = flat.image
-    if flat.orientation in _TURNS:
-        image = image.transpose(_TURNS[flat.orientation])
     resize = ImageOps.fit if target.fit == "crop" else Image.Image.resize
-    image = resize(image, (width, height), Image.Resampling.BICUBIC)
+    image = resize(_turned(flat.image, flat.orientation), (width, height), Image.Resampling.BICUBIC)
     if flat.profile and (transform := _to_srgb(flat.profile, image.mode)):
         image = transform.apply(image)
     return np.asarray(image.convert("L" if channels == 1 else "RGB")).reshape(target.shape)
+
+
+def _thumbnail(flat: _Flat) -> np.ndarray:
+    small = Image.fromarray(thumbnails.thumbnail(flat.image, flat.box))
+    return np.asarray(_turned(small, flat.orientation))
+
+
+def _turned(image: Image.Image, orientation: int) -> Image.Image:
+    return image.transpose(_TURNS[orientation]) if orientation in _TURNS else image
 
 
 def _draft_side(target: Target) -> int:

@@ -31,7 +31,7 @@ NAMES = ("fashion_mini", *papers.ARCHIVES)
 
 _KINDS = f"{', '.join(NAMES)}, another TFDS name, a folder of class folders, a .csv or an .npz"
 _TFDS_NAME = re.compile(r"([a-z][a-z0-9_]*)(/[\w.-]+)?(:[\d.*]+)?")
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".json")
 _ARCHIVE_SUFFIXES = (".gz", ".tgz", ".tar", ".zip")
 
 Decoder = Callable[[Wanted | Target], Source]
@@ -54,7 +54,7 @@ def read(source: str, wanted: Wanted | Target) -> Source:
 def read_unlabelled(source: str, target: Target) -> Source:
     """As `read`, but labels are not needed. A folder gives its pictures at any depth."""
     path = Path(source).expanduser()
-    found = _loose(pictures_in([path])) if source and path.is_dir() else _find(source, False)
+    found = _loose(pictures_in([path]), path) if source and path.is_dir() else _find(source, False)
     return _read(found, target, None, cache_dir())
 
 
@@ -89,9 +89,9 @@ def _read(found: _Found, wanted: Wanted | Target, named: bool | None, _cache: Pa
         name_conflicts(source)
         return source
     # A published split is scored whole, so that its scores compare with everyone else's.
-    free = max(int(split.groups.max()) for split in source.splits.values()) + 1
+    free = max(int(split.copies.max()) for split in source.splits.values()) + 1
     splits = {
-        name: s if name == "train" else dataclasses.replace(s, groups=free + s.rows)
+        name: dataclasses.replace(s, groups=s.copies if name == "train" else free + s.rows)
         for name, s in source.splits.items()
     }
     return dataclasses.replace(source, splits=splits)
@@ -125,8 +125,10 @@ def _origin(source: str | Path, labelled: bool) -> str:
     return str(source) if labelled else f"unlabelled:{source}"
 
 
-def _loose(files: Sequence[Path]) -> _Found:
-    listing = Listing(lambda: files, {"train": np.zeros(len(files))}, [*map(str, files)], [""])
+def _loose(files: Sequence[Path], root: Path | None = None) -> _Found:
+    """With a `root`, they are named from that folder down, however its path was typed."""
+    names = [str(root.resolve().name / x.relative_to(root) if root else x) for x in files]
+    listing = Listing(lambda: files, {"train": np.zeros(len(files))}, names, [""])
     origin = f"files:{os.path.commonpath([file.absolute() for file in files])}"
     version = tuple(listing.names), stamps(file.absolute() for file in files)
     return _stored(origin, version, lambda _: listing)

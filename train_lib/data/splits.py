@@ -93,7 +93,7 @@ def _first(classes: Classes, count: int, where: str = "") -> Classes:
 def _held_groups(split: Split, classes: Classes, images: int | None) -> set[int]:
     """A fifth of each class's groups, or enough for so many `images`, and never a class's last."""
     # A picture filed under two classes has no right answer, so it stays in training.
-    torn = set(split.groups[has_two_labels(split.digests, split.labels)].tolist())
+    torn = set(split.groups[has_two_labels(split.copies, split.labels)].tolist())
 
     queues, sizes, homes = {}, {}, defaultdict(list)
     for name, members in classes.items():

@@ -4,21 +4,22 @@ import dataclasses
 import json
 import logging
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
 from randms.train_lib.cache import cache_dir, cached
-from randms.train_lib.data import decoding, limits, thumbnails
-from randms.train_lib.data.copies import group_copies
+from randms.train_lib.data import decoding, duplicates, limits, thumbnails
 from randms.train_lib.data.dataset import Shape, Source, Split, Target, image_digest
 from randms.train_lib.data.readers.listing import Listing
 
 logger = logging.getLogger(__name__)
 
-FORMAT = 4  # Raise it when the layout here, a file's pixels or the search for copies change.
+FORMAT = 5  # Raise it when the layout here, a file's pixels or the search for duplicates change.
+
+Reader = Callable[[Path, tuple[int, ...]], np.ndarray]
 
 
 def stored(
@@ -45,14 +46,12 @@ def in_memory(listing: Listing, wanted: decoding.Wanted | Target) -> Source:
     return dataclasses.replace(source, columns=listing.columns)
 
 
-def _opened(entry: Path, read: Callable[[Path, Shape], np.ndarray]) -> Source:
-    index = json.loads((entry / "index.json").read_text())
+def _opened(entry: Path, read: Reader) -> Source:
+    index = json.loads((entry / "index.json").read_bytes())
     shape, fit, value_range = index["target"]
     target = Target(tuple(shape), fit, value_range and tuple(value_range))
-    pixels, small = read(entry / "pixels", shape), read(entry / "thumbnails", thumbnails.SHAPE)
     with np.load(entry / "images.npz") as arrays:
-        each = {**arrays, "rows": np.arange(len(pixels)), "group_names": np.full(len(pixels), "")}
-    everything, splits, start = Split(pixels, small, **each), {}, 0
+        everything, splits, start = _split(entry, shape, dict(arrays), read), {}, 0
     for name, count in index["counts"].items():
         splits[name] = everything.take(slice(start, start + count))
         start += count
@@ -82,13 +81,25 @@ def _write(listing: Listing, target: Target, folder: Path) -> None:
             small.write(thumbnail.tobytes())
             digests[row] = image_digest(image)
     labels = np.concatenate(list(listing.labels.values())).astype(np.int32)
-    groups = group_copies(_mapped(folder / "thumbnails", thumbnails.SHAPE), digests, labels)
-    names = np.array(listing.names, str)
-    np.savez(folder / "images.npz", labels=labels, names=names, digests=digests, groups=groups)
+    files = [str(x.absolute()) if isinstance(x, Path) else "" for x in _files(listing)]
+    each = {"labels": labels, "names": np.array(listing.names, str), "digests": digests}
+    each |= {"files": np.array(files, str), "copies": np.arange(count), "groups": np.arange(count)}
+    found = duplicates.find(_split(folder, target.shape, each, _mapped))
+    np.savez(folder / "images.npz", allow_pickle=False, **each | found._asdict())
     counts = {name: len(values) for name, values in listing.labels.items()}
     index = {"target": target, "class_names": list(listing.class_names), "counts": counts}
-    (folder / "index.json").write_text(json.dumps(index))
+    (folder / "index.json").write_bytes(json.dumps(index).encode())
 
 
-def _mapped(path: Path, shape: Shape) -> np.ndarray:
-    return np.memmap(path, np.uint8, "r").reshape(-1, *shape)
+def _files(listing: Listing) -> Iterable[object]:
+    return listing.images() if listing.shape is None else listing.names
+
+
+def _split(folder: Path, shape: Shape, each: dict[str, np.ndarray], read: Reader) -> Split:
+    pixels, small = read(folder / "pixels", shape), read(folder / "thumbnails", thumbnails.SHAPE)
+    rows, unnamed = np.arange(len(pixels)), np.full(len(pixels), "")
+    return Split(pixels, small, rows, **each, group_names=unnamed)
+
+
+def _mapped(path: Path, shape: tuple[int, ...]) -> np.ndarray:
+    return np.memmap(path, np.uint8, "r").reshape(-1, *shape).view(np.ndarray)

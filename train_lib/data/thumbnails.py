@@ -1,195 +1,166 @@
-"""Small pictures by which copies are known, and the test of whether two show one picture."""
+"""Small grey pictures, and how alike two are once one has been laid over the other."""
 
 import functools
+import math
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
-SIDE = 24
-SHAPE = (SIDE, SIDE, 3)
-
-# Two thumbnails show one picture if, once one has the other's orientation and tones, their fine
-# detail correlates this well, they differ by no more than this share of their local contrast, no
-# region's colour differs by more than these levels, and no one spot stands out.
-MIN_CORRELATION = 0.62
-MAX_DIFFERENCE = 0.14
-MAX_TINT = 16
-# On a plain ground most of the contrast is an outline, which different things share. So these must
-# also correlate this well, or else differ this little.
-PLAIN_CORRELATION = 0.95
-PLAIN_DIFFERENCE = 0.045
-# A simple shape is often another's mirror image, or a brighter one, by chance. So these must agree
-# within so many levels as they stand.
-SIMPLE_LEVELS = 8
-
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
-_ROUNDING = 0.55  # Levels.
-_CELLS = (1, 2)  # The axes of rows and columns.
-
-Box = tuple[float, float, float, float]
+SIDE = 64
+SHAPE = (SIDE, SIDE)
+COARSE, SKETCH = 16, 8  # The sides of the smaller forms in which candidates are looked for.
 
 
-def thumbnail(image: Image.Image, box: Box | None = None) -> np.ndarray:
-    """The whole picture stretched to a small square, whatever size and fit the network gets."""
+def _view(share: float, down: float = 0, right: float = 0, degrees: float = 0) -> list[list[float]]:
+    cos, sin = share * np.cos(np.radians(degrees)), share * np.sin(np.radians(degrees))
+    return [[cos, -sin, 2 * down], [sin, cos, 2 * right]]
+
+
+# The parts of a picture that another may show, as affine maps of points from -1 to 1.
+VIEWS = np.array(
+    [
+        *(_view(1), _view(0.85), _view(0.95, degrees=12), _view(0.95, degrees=-12)),
+        *(_view(0.85, down, right) for down in (-0.06, 0.06) for right in (-0.06, 0.06)),
+        *(_view(1, 0.07, 0.07), _view(1, 0.07, -0.07), _view(1, 0.09, 0), _view(1, 0, 0.09)),
+    ],
+    np.float32,
+)
+# From coarse to fine: a side, the band's two blurs in a thumbnail's pixels, and the steps of
+# the alignment.
+_LEVELS = [(12, 3.2, 12, 3), (16, 2, 6, 2), (32, 1.2, 3, 2), (64, 0.7, 1.5, 1)]
+
+
+def thumbnail(image: Image.Image, box: Any = None) -> np.ndarray:
+    """The whole picture stretched to a square, whatever size and fit the network gets."""
     return np.asarray(
-        image.resize((SIDE, SIDE), Image.Resampling.BILINEAR, box, reducing_gap=3).convert("RGB")
+        image.convert("L").resize(SHAPE, Image.Resampling.BILINEAR, box, reducing_gap=3)
     )
 
 
 @functools.cache
 def orientations(side: int) -> np.ndarray:
-    """The eight ways to turn and mirror a flattened square, as orders of its cells."""
+    """The eight ways to turn and mirror a flat square, as orders of its cells. The last mirrors."""
     cells = np.arange(side**2).reshape(side, side)
     return np.stack([np.rot90(x, k).ravel() for x in (cells, cells.T) for k in range(4)])
 
 
-def sketch(thumbnails: np.ndarray, side: int) -> np.ndarray:
-    """Smaller still, grey and flat. The product of two is their correlation."""
-    return _unit(_block_means(_luma(thumbnails), side))
+def turned(images: np.ndarray, turns: np.ndarray) -> np.ndarray:
+    """Each square picture in its own one of the `orientations`."""
+    flat = images.reshape(len(images), images.shape[1] ** 2, math.prod(images.shape[3:]))
+    return flat[np.c_[: len(images)], orientations(images.shape[1])[turns]].reshape(images.shape)
 
 
-def compare(
-    left: np.ndarray, right: np.ndarray, simple: np.ndarray
+def shrunk(images: np.ndarray, side: int) -> np.ndarray:
+    blur = _resampling(images.shape[1], side, 0.4 * images.shape[1] / side)
+    return blur @ images.astype(np.float32) @ blur.T
+
+
+def sketches(coarse: np.ndarray) -> np.ndarray:
+    """Of each of the `VIEWS` of each picture. The product of two is their correlation."""
+    bands = (coarse.reshape(len(coarse), -1) @ _sketching()).reshape(len(coarse), len(VIEWS), -1)
+    softened = np.tanh(bands / (2 * np.abs(bands).mean(-1, keepdims=True) + 0.3))
+    return unit(softened * _window(SKETCH, 0.95, 0.4))
+
+
+def align(
+    fixed: np.ndarray, moving: np.ndarray, views: np.ndarray, wanted: float = -1
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For pairs of thumbnails: whether they show one picture, and whether it was turned.
+    """For pairs: how their fine detail correlates, and how far `moving` had to be warped for that.
 
-    `simple` marks the pairs of simple shapes.
+    This is the affine alignment of Lucas and Kanade, in its inverse compositional form, from each
+    pair's one of the `VIEWS`. It ignores the corners, which a turn fills with black. A pair
+    that falls short of `wanted` at a coarse level gets 0.
     """
-    orders = orientations(SIDE)
-    fixed, moved = texture(left), texture(right)
-    fits = np.stack([np.vecdot(fixed, moved.take(order, axis=1)) for order in orders], axis=1)
-    fits[:, 0] += 1e-3  # A symmetric picture counts as not turned.
-    turns, same = fits.argmax(axis=1), fits.max(axis=1) >= MIN_CORRELATION
-    if same.any():
-        left, right = left[same].astype(np.float32), right[same].astype(np.float32)
-        aligned = right.reshape(len(right), -1, 3)[np.c_[: len(right)], orders[turns[same]]]
-        equal = np.abs(left - right).max(axis=(1, 2, 3)) <= SIMPLE_LEVELS
-        alike = _differ_in_tone_alone(left, aligned.reshape(left.shape))
-        same[same] = alike & (equal | ~simple[same])
-    return same, turns > 0
+    warps = VIEWS[views]
+    correlations, alive = np.zeros(len(fixed)), np.arange(len(fixed))
+    for side, fine, broad, steps in _LEVELS:
+        if len(alive):
+            a, b = (detail(x[alive], side, fine, broad) for x in (fixed, moving))
+            warps[alive], found = _refine(a, b, warps[alive], steps)
+            correlations[alive] = found if side == SIDE else 0
+            alive = alive[found >= min(wanted, 0.85)]
+    return correlations, np.abs(warps - np.eye(2, 3)).max((1, 2))
 
 
-def is_simple(thumbnails: np.ndarray) -> np.ndarray:
-    """Whether each is one figure on a plain ground: solid, or a symmetric line drawing."""
-    figure = _figure(thumbnails.astype(np.float32))
-    figure = ((figure / (figure.max(axis=_CELLS, keepdims=True) + 1e-3) - 0.1) / 0.85).clip(0, 1)
-    area = figure.sum(axis=_CELLS) + 1e-3
-    edges = sum(np.abs(np.diff(figure, 1, axis, 0, 0)).sum(axis=_CELLS) for axis in _CELLS)
-    convex_edges = sum(2 * figure.max(axis=axis).sum(axis=1) for axis in _CELLS)
-    thin, flat = area < 0.6 * edges, (figure == 1).sum(axis=_CELLS) > 0.35 * (area - 25)
-    solid = (edges <= 1.03 * convex_edges) & flat & ~thin
-
-    # About its centre, a symmetric figure has no moments that are odd in x, or none odd in y.
-    def mean(values: np.ndarray) -> np.ndarray:
-        return (figure * values).sum(axis=_CELLS) / area
-
-    y, x = (c - mean(c)[:, None, None] for c in np.indices((1, SIDE, SIDE), np.float32)[1:])
-    skew = np.minimum(
-        *(np.abs(mean(u * u * u)) + np.abs(mean(u * v * v)) for u, v in [(x, y), (y, x)])
-    )
-    drawing = thin & (skew < 0.02 * mean(x * x + y * y) ** 1.5)
-    return ((figure == 0).mean(axis=_CELLS) > 0.25) & (solid | drawing)
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / (np.sqrt(np.vecdot(vectors, vectors))[..., None] + 0.01)
 
 
-def _differ_in_tone_alone(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    swap = (a - b).mean(axis=(1, 2, 3), keepdims=True) > 0
-    dark, bright = np.where(swap, b, a), np.where(swap, a, b)
-    expected = _retoned(dark, bright)
-    residual = bright - expected.clip(0, 255)
-    grey = _luma(residual)
-    contrast = np.minimum(_contrast(_luma(expected.clip(0, 255))), _contrast(_luma(bright)))
-
-    # A change of tone clips highlights and shadows inside a cell, which its mean does not show.
-    at_risk = (1 - np.minimum(245 - expected, dark) / (2 * _contrast(dark) + 4)).clip(0, 1)
-    clipped = np.abs(expected - dark) * at_risk / 2
-    excess = (np.abs(grey) - _luma(clipped)).clip(0)
-
-    figure = _figure(dark)
-    plain = (figure <= 2).mean(axis=_CELLS) > 0.1
-    correlation = np.vecdot(_unit(_detail(_luma(a))), _unit(_detail(_luma(b))))
-    share = np.where(plain & (correlation < PLAIN_CORRELATION), PLAIN_DIFFERENCE, MAX_DIFFERENCE)
-    overall = _rms(excess) <= _ROUNDING + share * _rms(contrast)
-
-    # Different pictures can share their strongest edges, as a frame or a mark. The rest must agree.
-    nearby = _widened(contrast)
-    calm = (nearby < 0.3 * nearby.max(axis=_CELLS, keepdims=True)) & (clipped.max(axis=-1) < 4)
-    calm[plain] &= figure[plain] > 8
-    inner = _rms(calm * excess) <= _ROUNDING + 2 * MAX_DIFFERENCE * _rms(calm * contrast)
-
-    tint = np.abs(_block_means(np.moveaxis(residual - grey[..., None], -1, 0), 6)).max(axis=0)
-    tint -= _block_means(clipped.max(axis=-1), 6)
-    colours = np.abs(residual).max(axis=-1)
-    ceiling = _noise_ceiling(colours, np.minimum(_contrast(dark), _contrast(bright)).max(axis=-1))
-    spotless = excess <= _noise_ceiling(np.abs(grey), contrast)
-    spotless &= colours - 2 * clipped.max(axis=-1) <= 1.2 * ceiling
-    return overall & inner & (tint.max(axis=_CELLS) <= MAX_TINT) & spotless.all(axis=_CELLS)
+def _refine(
+    fixed: np.ndarray, moving: np.ndarray, warps: np.ndarray, steps: int
+) -> tuple[np.ndarray, np.ndarray]:
+    count, side, _ = fixed.shape
+    inside = np.flatnonzero(window := _window(side, 0.85, 0.25))
+    window, points = window[inside], np.insert(_grid(side)[:, inside], 2, 1, axis=0)
+    values = np.stack([fixed, *np.gradient(fixed, 2 / side, axis=(1, 2))], 1)
+    values = values.reshape(count, 3, -1).take(inside, 2) * window
+    values /= np.linalg.norm(values[:, :1], axis=2, keepdims=True) + 0.01
+    target, jacobian = values[:, 0], (values[:, 1:, None] * points).reshape(count, 6, -1)
+    inverse = np.linalg.inv(jacobian @ jacobian.mT + 0.3 * np.eye(6, dtype=np.float32))
+    for step in range(steps + 1):
+        warped = unit(_sample(moving, warps @ points) * window)
+        correlations = np.vecdot(warped, target)
+        if step < steps:
+            error = warped / np.maximum(correlations, 0.5)[:, None] - target
+            warps -= warps[..., :2] @ (inverse @ (jacobian @ error[..., None])).reshape(-1, 2, 3)
+    if side == SIDE:  # Lines across the whole picture are a layout, which different parts share.
+        pair = np.zeros((2, count, side**2), np.float32)
+        pair[..., inside] = target, warped
+        pair, weights = (
+            pair.reshape(2, count, side, side),
+            _window(side, 0.85, 0.25).reshape(side, side),
+        )
+        for axis in (-1, -2):
+            pair -= (
+                weights * pair.sum(axis, keepdims=True) / (weights.sum(axis, keepdims=True) + 1e-6)
+            )
+        correlations = np.vecdot(*unit(100 * pair.reshape(2, count, -1)))
+    return warps, correlations
 
 
-def _noise_ceiling(error: np.ndarray, contrast: np.ndarray) -> np.ndarray:
-    """The most that resampling and compression explain in each cell, judged by all the others.
-
-    Their error is spread over the picture. What moved before a fixed camera is in one place.
-    """
-    nearby = _widened(contrast)
-    scale = nearby + nearby.mean(axis=_CELLS, keepdims=True) + 1
-    at_edges = 5 * scale * np.quantile(error / scale, 0.8, axis=_CELLS, keepdims=True)
-    anywhere = 3.5 * np.quantile(error, 0.9, axis=_CELLS, keepdims=True)
-    return 1.5 + 0.05 * contrast + np.maximum(at_edges, anywhere)
-
-
-def _retoned(dark: np.ndarray, bright: np.ndarray) -> np.ndarray:
-    """`dark` through the tone curve and blur that bring it nearest to `bright`, not yet clipped."""
-    x, count = dark / 255, len(dark)
-    terms = np.stack([np.ones_like(x), x, np.sqrt(x), x * x, _detail(x)], 1).reshape(count, 5, -1)
-    weighted = terms * np.where(bright < 245, 1, np.float32(0.01)).reshape(count, 1, -1)
-    gram = (weighted @ terms.mT).astype(np.float64) + 1e-3 * np.eye(5)
-    weights = np.linalg.solve(gram, weighted @ (bright - dark).reshape(count, -1, 1))
-    return dark + (weights.astype(np.float32).mT @ terms).reshape(dark.shape)
+def _sample(images: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Bilinearly, at points from -1 to 1."""
+    count, side, _ = images.shape
+    places = ((points + 1) * (side / 2) - 0.5).clip(0, side - 1.001)
+    cells = places.astype(np.int32)
+    down, right = (places - np.floor(places)).swapaxes(0, 1)
+    first = cells[:, 0] * side + cells[:, 1] + side**2 * np.c_[:count]
+    a, b, c, d = (images.ravel().take(first + offset) for offset in (0, 1, side, side + 1))
+    return (a + right * (b - a)) * (1 - down) + (c + right * (d - c)) * down
 
 
-def _figure(images: np.ndarray) -> np.ndarray:
-    """How far each cell is from the usual colour of the border."""
-    border = np.concatenate([images[:, [0, -1]], images.swapaxes(1, 2)[:, [0, -1]]], axis=1)
-    return np.abs(images - np.median(border, axis=_CELLS, keepdims=True)).max(axis=-1)
+def detail(images: np.ndarray, side: int, fine: float, broad: float) -> np.ndarray:
+    """A band of frequencies, in which faint detail counts as much as a strong edge."""
+    images, near = images.astype(np.float32), _resampling(side, side, 2)
+    sharp, soft = (_resampling(images.shape[1], side, blur) for blur in (fine, broad))
+    band = sharp @ images @ sharp.T - soft @ images @ soft.T
+    return band / (near @ np.abs(band) @ near.T + 0.5)
 
 
-def _luma(images: np.ndarray) -> np.ndarray:
-    """The part of a picture that JPEG keeps best."""
-    return (images.reshape(-1, 3).astype(np.float32) @ _LUMA).reshape(images.shape[:-1])
+@functools.cache
+def _sketching() -> np.ndarray:
+    """The matrix from a coarse picture to a band of frequencies in each of its views."""
+    points = np.hstack(VIEWS @ np.insert(_grid(SKETCH), 2, 1, axis=0))
+    squares = np.square(points[..., None] - _grid(COARSE)[:, None]).sum(0)
+    return (_gaussian(squares, 0.11) - _gaussian(squares, 0.37)).T
 
 
-def _block_means(images: np.ndarray, side: int) -> np.ndarray:
-    shrink = np.eye(side, dtype=np.float32).repeat(SIDE // side, axis=1) * side / SIDE
-    return shrink @ images @ shrink.T
+@functools.cache
+def _resampling(old: int, new: int, blur: float) -> np.ndarray:
+    """The matrix that takes `new` Gaussian means along a line of `old` pixels."""
+    centres = (np.arange(new) + 0.5) * old / new - 0.5
+    return _gaussian(np.square(centres[:, None] - np.arange(old)), blur)
 
 
-def _unit(images: np.ndarray) -> np.ndarray:
-    flat = images.reshape(len(images), -1)
-    flat = flat - flat.mean(axis=1, keepdims=True)
-    return flat / (np.sqrt(np.vecdot(flat, flat))[:, None] + 0.01)
+def _gaussian(squares: np.ndarray, blur: float) -> np.ndarray:
+    weights = np.exp(-squares / (2 * blur**2)).round(6)  # Subnormal numbers would be slow.
+    return (weights / weights.sum(1, keepdims=True)).astype(np.float32)
 
 
-def _neighbours(images: np.ndarray) -> list[np.ndarray]:
-    before, after = np.r_[0, : SIDE - 1], np.r_[1:SIDE, SIDE - 1]
-    return [images.take(index, axis) for axis in _CELLS for index in (before, after)]
+def _grid(side: int) -> np.ndarray:
+    return (np.indices((side, side), np.float32).reshape(2, -1) + 0.5) * (2 / side) - 1
 
 
-def _detail(images: np.ndarray) -> np.ndarray:
-    return images - sum(_neighbours(images)) / 4
-
-
-def _contrast(images: np.ndarray) -> np.ndarray:
-    return np.ptp([images, *_neighbours(images)], axis=0)
-
-
-def _widened(images: np.ndarray) -> np.ndarray:
-    return np.max([images, *_neighbours(images)], axis=0)
-
-
-def texture(thumbnails: np.ndarray) -> np.ndarray:
-    """Fine detail, in which the faint counts nearly as much as the strong."""
-    return _unit(np.tanh(_detail(_luma(thumbnails)) / 4))
-
-
-def _rms(images: np.ndarray) -> np.ndarray:
-    return np.sqrt((images**2).mean(axis=_CELLS))
+def _window(side: int, radius: float, edge: float) -> np.ndarray:
+    return ((radius - np.hypot(*_grid(side))) / edge + 0.5).clip(0, 1)

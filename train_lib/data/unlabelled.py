@@ -6,8 +6,8 @@ import logging
 
 import numpy as np
 
+from randms.train_lib.data import duplicates
 from randms.train_lib.data.dataset import NO_LABEL, Dataset, Source, Split
-from randms.train_lib.data.identity import shares
 from randms.train_lib.errors import UsageError
 
 logger = logging.getLogger(__name__)
@@ -20,18 +20,24 @@ def without_labels(split: Split) -> Split:
 
 
 @functools.lru_cache(maxsize=32)
-def add(dataset: Dataset, source: Source, pool: Source | None) -> Dataset:
+def add(dataset: Dataset, source: Source, pool: Source | None, near: bool = True) -> Dataset:
     """`dataset`, a part of `source`, with the images of `pool`, or else with the spare ones.
 
     A test split that the dataset leaves aside is kept out too, since it may be scored later.
     """
     scored = [split for name, split in source.splits.items() if name != "train"]
     scored += [dataset.held_out(name) for name in dataset.unseen if name != "test"]
+    held_out = Split.joined(scored)
     if pool:
         images = without_labels(Split.joined(list(pool.splits.values())))
+        is_scored = duplicates.shared(images, held_out, near=near)
+        is_scored |= (images.group_names != "") & np.isin(images.group_names, held_out.group_names)
     else:
         images = _spare(source.splits["train"], dataset.labelled())
-    images = _cleared(images, dataset.train, Split.joined(scored), same_source=not pool)
+        is_scored = np.isin(images.groups, held_out.groups) | np.isin(
+            images.copies, held_out.copies
+        )
+    images = _cleared(images, dataset.train, is_scored)
     logger.info("Unlabelled: %d images.", len(images))
     return dataclasses.replace(dataset, unlabelled=images)
 
@@ -47,16 +53,13 @@ def _spare(everything: Split, used: Split) -> Split:
     return rest
 
 
-def _cleared(pool: Split, train: Split, scored: Split, *, same_source: bool) -> Split:
+def _cleared(pool: Split, train: Split, is_scored: np.ndarray) -> Split:
     """Less the scored images with their copies and groups, and the training images themselves."""
-    is_scored = shares(without_labels(pool), scored)
-    if same_source:
-        is_scored |= np.isin(pool.groups, scored.groups)
     is_labelled = np.isin(pool.digests, train.digests) & ~is_scored
     if is_scored.any():
         logger.warning(
             f"Leaving out {is_scored.sum()} of the {len(pool)} unlabelled images, which are scored "
-            f"images, copies of them or of their groups, such as {pool.names[is_scored][0]}."
+            f"images, very like them or of their groups, such as {pool.names[is_scored][0]}."
         )
     if is_labelled.any():
         logger.info("%d unlabelled images are training images too.", is_labelled.sum())

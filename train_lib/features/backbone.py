@@ -11,6 +11,7 @@ import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
 import randms
+from randms.models import MODELS
 from randms.models.backbone import Pretrained
 from randms.train_lib import parallel
 from randms.train_lib.classifier import Classifier, Embedding, Weights
@@ -20,8 +21,11 @@ from randms.train_lib.features.cache import cached_rows
 from randms.train_lib.features.heads import Head
 from randms.train_lib.runs import weight_files
 
-BATCH_SIZE = 16  # Always, so that an embedding does not depend on what else was asked for.
+BATCH_SIZE = (
+    16  # On each device. Always, so that an embedding does not depend on what else was asked for.
+)
 COLLECTIONS = ("params", "batch_stats", "fixed")
+_CACHED = [x for x in MODELS.values() if isinstance(x, type) and issubclass(x, Pretrained)]
 
 
 class View(NamedTuple):
@@ -39,14 +43,17 @@ class Backbone:
     classifier: Classifier
     weights: Weights  # Before training, some may be missing, such as the head's.
     known_digest: bytes | None = None  # Spares working it out again for another head.
-    scored: dict[Split, np.ndarray] = dataclasses.field(default_factory=dict)  # Logits so far.
+    scored: dict[Split, np.ndarray] = dataclasses.field(default_factory=dict)  # The latest logits.
 
     def embed(self, split: Split, view: View = PLAIN) -> Embedding:
         """A pretrained network's are computed once, whoever asks. Other networks are cheap."""
 
         def compute(some: Split) -> Embedding:
             return self.classifier.embed_in_batches(
-                self.on_devices, lambda rows: view.images(some.take(rows)), len(some), BATCH_SIZE
+                self.on_devices,
+                lambda rows: view.images(some.take(rows)),
+                len(some),
+                BATCH_SIZE * jax.device_count(),
             )
 
         if not self.is_cached:
@@ -59,8 +66,8 @@ class Backbone:
 
     @property
     def is_cached(self) -> bool:
-        # Hosts embed together, and their caches could differ.
-        return isinstance(self.classifier.module, Pretrained) and jax.process_count() == 1
+        # A user's own network may be edited. Hosts embed together, and their caches could differ.
+        return type(self.classifier.module) in _CACHED and jax.process_count() == 1
 
     @property
     def head(self) -> Head:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from randms.train_lib.cache import cache_dir
+from randms.train_lib.errors import RandmsError
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +38,13 @@ def _database() -> Iterator[sqlite3.Connection]:
     """One transaction. If the file is damaged or the disk is full, the work goes on without it."""
     path = cache_dir() / "embeddings.sqlite"
     try:
-        with contextlib.closing(sqlite3.connect(path, timeout=60)) as database, database:
+        database = sqlite3.connect(path, timeout=60)
+    except sqlite3.Error as error:
+        raise RandmsError(
+            f"Cannot open the cache {path}, which is safe to delete: {error}."
+        ) from None
+    try:
+        with contextlib.closing(database), database:
             with contextlib.suppress(sqlite3.Error):  # What follows fails too, and says why.
                 database.execute("CREATE TABLE IF NOT EXISTS embeddings (key PRIMARY KEY, row)")
             yield database

@@ -18,7 +18,8 @@ def temperature(scored: Scored, usual: float = 1.0, trust: float = 1.0) -> float
     """
     counted = scored.counted
     some = slice(None, None, -(-len(counted.labels) // MOST_IMAGES))
-    logits, labels, weights = counted.logits[some], counted.labels[some], counted.weights()[some]
+    _, group, sizes = np.unique(counted.groups, return_inverse=True, return_counts=True)
+    logits, labels, weights = counted.logits[some], counted.labels[some], 1 / sizes[group][some]
     margins = logits - np.take_along_axis(logits, labels[:, None], 1)
     top = margins.max(1)
     below = margins - top[:, None]

@@ -35,7 +35,7 @@ def train(
         if (now := Run(folder)).is_bound:  # As it is under the lock.
             matching.check_same(folder, now.manifest, manifest)
             now.follow_data(manifest)
-            migration.upgrade_unfinished(now, has_folds=bool(dataset.folds))
+            migration.upgrade_unfinished(now, folds=dataset.folds)
         else:
             assert start is not None
             is_needed = "tune" in settings.train.stages

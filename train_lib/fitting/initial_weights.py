@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import jax
 from flax.traverse_util import flatten_dict, unflatten_dict
 
 from randms.models.layers import HasWeights
@@ -18,7 +19,7 @@ from randms.train_lib.classifier import (
 )
 from randms.train_lib.config import Request, Settings, factories
 from randms.train_lib.errors import UsageError
-from randms.train_lib.features.backbone import Backbone, place
+from randms.train_lib.features.backbone import BATCH_SIZE, Backbone, place
 from randms.train_lib.inference import exporting
 from randms.train_lib.inference.model import Model
 from randms.train_lib.runs.folder import Run
@@ -86,7 +87,7 @@ def initial_model(
             'reads its tap "pooled". Set train.probe=0.'
         )
     backbone = Backbone(classifier, weights | standardisation(dataset.preprocessing))
-    size = train.batch_size // train.accumulate
+    size = max(train.batch_size // train.accumulate, BATCH_SIZE * jax.device_count())
     return Model(backbone, dataset.class_names, dataset.preprocessing, batch_size=size)
 
 

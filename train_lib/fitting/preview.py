@@ -24,8 +24,9 @@ def preview(settings: Settings, dataset: data.Dataset, step: int) -> Preview:
     if not 0 <= step < settings.train.steps:
         raise UsageError(f"--step={step} is outside this run's 0 to {settings.train.steps - 1}.")
     trainer = SHARED.trainer(settings, dataset)
-    key, recipe = parallel.seed_key(settings.seed), trainer.recipe
-    feed = Feed(dataset.train, settings, dataset.unlabelled, recipe.ratio)
+    recipe = trainer.recipe
+    key = parallel.seed_key(settings.seed, recipe.devices)
+    feed = Feed(dataset.train, settings, dataset.unlabelled, recipe.ratio, recipe.devices)
     seen = trainer.inspect(
         key, initial_model(settings, dataset).backbone.weights, step, feed.read(step)
     )

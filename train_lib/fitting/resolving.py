@@ -103,6 +103,8 @@ def announce(manifest: Manifest) -> None:
         logger.info(
             "For these images: %d steps, at a rate of %g.", train.steps, train.learning_rate
         )
+    if "objective.class_prior" in decided and manifest.settings.objective.class_prior:
+        logger.info("The classes are unequal, so the loss allows for that (objective.class_prior).")
     if "train.balance" in decided and train.balance:
         logger.info("The classes are unequal, so each is drawn equally often (train.balance).")
 
@@ -149,10 +151,21 @@ def _from_data(request: Request, dataset: data.Dataset, programs: Programs) -> V
         factor = round(choices.length_factor(statistics.variety()), 1) if has_features else 1
         return choices.epochs_for(count) * factor
 
+    def balance() -> bool:
+        """A pool's classes need not have the labelled images' shares, to adjust its logits by."""
+        if train.balance is not None:
+            return train.balance
+        return is_unequal and bool(dataset.unlabelled) and not has_features
+
     def harmful() -> tuple[str, ...]:
         is_own = is_augmented and not data.is_named(request.data["source"])
-        return _harmful(dataset.train, bool(request.data["group"])) if is_own else ()
+        return _harmful(dataset.train) if is_own else ()
 
+    counts = np.bincount(dataset.train.labels, minlength=len(dataset.class_names))
+    is_unequal, shares = (
+        scores.are_unequal(counts),
+        [float(f"{max(n, 1) / count:.2g}") for n in counts],
+    )
     steps = train.steps or math.ceil(epochs() * count / train.batch_size)
     named = [choice.name for section, choice in request.choices() if section == "augment"]
     rules = {
@@ -168,10 +181,9 @@ def _from_data(request: Request, dataset: data.Dataset, programs: Programs) -> V
         "objective.drop": lambda: drop_for(steps),
         "train.steps": lambda: steps,
         "train.learning_rate": rate,
-        "train.balance": lambda: scores.are_unequal(np.bincount(dataset.train.labels)),
-        "train.refit": lambda: (
-            steps * train.batch_size < FEW_EPOCHS * count and not dataset.unlabelled
-        ),
+        "objective.class_prior": lambda: shares if is_unequal and not balance() else [],
+        "train.balance": balance,
+        "train.refit": lambda: steps * train.batch_size < FEW_EPOCHS * count,
         "train.log_every": lambda: int(np.clip(steps // 50, 1, 1000)),
         "train.eval_every": lambda: max(steps // 10, 1),
         "train.checkpoint_every": lambda: int(np.clip(steps // 10, 1, 5000)),
@@ -185,12 +197,11 @@ def _unset(request: Request, values: Values) -> Values:
 
 
 @functools.lru_cache(maxsize=32)
-def _harmful(train: data.Split, is_grouped: bool) -> tuple[str, ...]:
+def _harmful(train: data.Split) -> tuple[str, ...]:
     from randms.train_lib.fitting.label_safety import harmful  # Slow to import.
 
     some = train.evenly(MOST_CHECKED)
-    # A patient's images are not duplicates, and a few patients may be all that there is.
-    return harmful(some.images(), some.labels, some.digests if is_grouped else some.groups)
+    return harmful(some.images(), some.labels, some.copies)
 
 
 def _earlier_images(request: Request) -> data.Identity:

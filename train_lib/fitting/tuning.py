@@ -24,9 +24,14 @@ def tune(model: Model, job: Job) -> Model:
     if store.run:
         logger.info(
             f"Training {settings.model.name} with {settings.augment.name} and the "
-            f"{settings.objective.name} objective, on {jax.device_count()} "
+            f"{settings.objective.name} objective, on {stepper.devices * jax.process_count()} "
             f"{jax.default_backend()} device(s), in {store.run.folder}."
         )
+        if stepper.devices < jax.local_device_count():
+            logger.warning(
+                f"A batch of {settings.train.batch_size} does not divide among all "
+                f"{jax.device_count()} devices, so the others only score."
+            )
     scored: dict[int, Model] = {}  # The last one remembers its logits, for the final score.
 
     def averaged(state: State) -> Model:
@@ -38,7 +43,8 @@ def tune(model: Model, job: Job) -> Model:
             return {}
         scored.clear()
         latest = scored[tally.step] = averaged(state)
-        found = dataset.scored(name, latest.logits(dataset.splits[name])).summary()
+        logits = latest.logits(dataset.splits[name], cached=tally.step == settings.train.steps)
+        found = dataset.scored(name, logits).summary()
         progress.scored(f"{name} {dataset.headline.replace('_', ' ')}", found[dataset.headline])
         return {f"{name}_{key}": found[key] for key in ("accuracy", dataset.headline, "loss")}
 

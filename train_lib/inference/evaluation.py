@@ -89,11 +89,14 @@ def _score(run: Run, source: str) -> tuple[scores.Scored, str]:
     seen = np.zeros(len(split), bool) if published else _trained_on(run, split)
     if seen.all():
         raise UsageError(
-            f"The run trained on all {len(split)} images of {source}, or on copies of them, so "
-            "none is left to score. With no source, evaluate gives the run's own score."
+            f"The run trained on all {len(split)} images of {source}, or on their copies or "
+            "groups, so none is left to score. With no source, evaluate gives the run's own score."
         )
     if seen.any():
-        logger.info("Leaving out %d of %d images, which it trained on.", seen.sum(), len(split))
+        logger.info(
+            f"Leaving out {seen.sum()} of {len(split)} images: those that it trained on, their "
+            "copies and their data.group."
+        )
     logits = np.zeros((len(split), len(about.class_names)), np.float32)
     logits[~seen] = load_model(run.folder).logits(split.take(~seen))
     groups = np.arange(len(split)) if data.is_named(source) else split.groups

@@ -71,15 +71,16 @@ class Model:
         """The logits, as a function that JAX can trace."""
         return self.classifier.logits(self.backbone.whole, images) / self.temperature
 
-    def logits(self, images: Split | np.ndarray) -> np.ndarray:
+    def logits(self, images: Split | np.ndarray, *, cached: bool = True) -> np.ndarray:
         """Of uint8 images that have its preprocessing."""
-        if isinstance(images, Split) and self.backbone.is_cached:
-            return self.embed(images).logits
-        if not isinstance(images, Split):
+        if not cached or not isinstance(images, Split):
             return self._run(self.classifier.logits_in_batches, images) / self.temperature
-        if images not in (scored := self.backbone.scored):
-            scored[images] = self._run(self.classifier.logits_in_batches, images)
-        return scored[images] / self.temperature
+        if self.backbone.is_cached:
+            return self.embed(images).logits
+        if images not in (latest := self.backbone.scored):
+            latest.clear()
+            latest[images] = self._run(self.classifier.logits_in_batches, images)
+        return latest[images] / self.temperature
 
     def embed(self, images: Split | np.ndarray) -> Embedding:
         if isinstance(images, Split):

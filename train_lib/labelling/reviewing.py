@@ -44,9 +44,8 @@ def review(workdir: str | Path) -> list[Finding]:
     logits, features = _out_of_fold(run, dataset.only_training(split))
     p = softmax(logits.astype(float) / temperature(split.scored(logits)))
     doubt = 1 - p[np.arange(len(p)), split.labels]
-    copies = split.digests if run.settings.data["group"] else split.groups
     problems = {
-        "copies disagree": data.has_two_labels(copies, split.labels),
+        "copies disagree": data.has_two_labels(split.copies, split.labels),
         "like another class": p.argmax(1) != split.labels,
         "unlike its class": _is_outlier(features, split),
     }

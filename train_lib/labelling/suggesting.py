@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from randms.train_lib import data
+from randms.train_lib.data import duplicates
 from randms.train_lib.errors import UsageError
 from randms.train_lib.features.selection import cover
 from randms.train_lib.inference.model import load_model
@@ -35,16 +36,16 @@ def suggest(workdir: str | Path, paths: Iterable[str | Path], count: int) -> lis
     pool = data.load_files([files[i] for i in sample], run.manifest.preprocessing)
 
     _, dataset = run.labelled_now()
-    is_new = ~data.shares(pool, dataset.labelled())
-    is_first = np.isin(np.arange(len(pool)), np.unique(pool.groups, return_index=True)[1])
+    is_new = ~duplicates.shared(pool, dataset.labelled(), near=False)
+    is_first = np.isin(np.arange(len(pool)), np.unique(pool.copies, return_index=True)[1])
     if len(pool := pool.take(is_new & is_first)) < count:
         raise UsageError(
             f"Only {len(pool)} of those images are neither labelled nor copies, and the count is "
             f"{count}."
         )
-    seen, labelled = model.embed(pool), model.embed(dataset.train.evenly(MOST_CANDIDATES))
+    seen, known = model.embed(pool), model.embed(dataset.train.evenly(MOST_CANDIDATES))
     p = softmax(seen.logits)
     return [
         Suggestion(Path(pool.names[i]), model.class_names[p[i].argmax()], float(p[i].max()))
-        for i in cover(seen.features, labelled.features, p, count)
+        for i in cover(seen.features, known.features, p, count)
     ]

@@ -81,7 +81,8 @@ def save_grid(
         size = 'width="{}" height="{}"'.format(*(side // zoom for side in page.size))
         path.write_text(
             f'<svg xmlns="http://www.w3.org/2000/svg" {size}><!-- {MARK} --><image {size} '
-            f'href="data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"/></svg>'
+            f'href="data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"/></svg>',
+            "utf-8",
         )
         return
     (text := PngImagePlugin.PngInfo()).add_text("Software", "randms")

@@ -166,7 +166,9 @@ class Run:
         if self.manifest.version < 3:
             return data.identify(self._unrecorded(split)) if split in self.fingerprint else {}
         stored = _read_arrays(self.folder / IMAGES).items()
-        return data.signed({k.partition(".")[2]: v for k, v in stored if k.startswith(f"{split}.")})
+        return data.upgraded(
+            {k.partition(".")[2]: v for k, v in stored if k.startswith(f"{split}.")}
+        )
 
     def earlier(self) -> data.Identity:
         """The images of the runs that its weights came from."""
@@ -244,7 +246,7 @@ class Run:
         for name, arrays in outcome.derived.items():
             self.keep_derived(name, arrays)
         outputs.write_json(self.folder / RESULT, outcome.result)  # It marks the run complete.
-        (self.folder / DERIVED / "start.npz").unlink(missing_ok=True)  # Format 3's.
+        self.drop_derived("start")  # Format 3's.
         if not keep_checkpoints:
             shutil.rmtree(self.folder / CHECKPOINTS, ignore_errors=True)
 
@@ -257,6 +259,10 @@ class Run:
         """Keeps what could be worked out again, in place of any checkpoints that led to it."""
         (self.folder / DERIVED).mkdir(exist_ok=True)
         _write_arrays(self.folder / DERIVED / f"{name}.npz", arrays)
+        shutil.rmtree(self.derived_checkpoints(name).folder, ignore_errors=True)
+
+    def drop_derived(self, name: str) -> None:
+        (self.folder / DERIVED / f"{name}.npz").unlink(missing_ok=True)
         shutil.rmtree(self.derived_checkpoints(name).folder, ignore_errors=True)
 
     def derived_checkpoints(self, name: str) -> "Checkpoints":

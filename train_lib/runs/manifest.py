@@ -17,7 +17,12 @@ from randms.train_lib.runs.formats import FORMAT_VERSION, check_version, stored_
 
 PACKAGES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "dm-pix", "numpy", "pillow")
 LOCATIONS = {"source": "location", "unlabelled": "unlabelled_location"}  # Their keys in the file.
-_BACKBONES = ("data.image_size", "data.mean", "data.std", "model.trained_blocks", "train.refit")
+_BACKBONES = {  # What every pretrained network got before format 4, unless the user said otherwise.
+    "data.image_size": (112, 160),
+    "data.mean": ([0.485, 0.456, 0.406], 0.449),
+    "data.std": ([0.229, 0.224, 0.225], 0.226),
+    "model.trained_blocks": (6,),
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,9 +58,13 @@ class Manifest:
             is_short = (
                 train["epochs"] == "auto" and train["steps"] * train["batch_size"] < 12 * count
             )
-            train["refit"] = bool(train["probe"] and is_short and not flat["data.unlabelled"])
+            is_propagated = flat["data.unlabelled"] and "match" not in flat["objective.name"]
+            train["refit"] = bool(train["probe"] and is_short and not is_propagated)
+            fields["data"]["group"] = flat["data.group"] or ""
+            decided += ["train.refit", "data.near_duplicates", "objective.class_prior"]
+            decided += [] if flat["data.group"] else ["data.group"]
             if flat["model.name"].startswith("pretrained_"):
-                decided += [field for field in _BACKBONES if field in flat]
+                decided += [path for path, usual in _BACKBONES.items() if flat.get(path) in usual]
         return cls(
             Settings.model_validate(fields),
             tuple(dataset["class_names"]),

@@ -11,8 +11,8 @@ from randms.train_lib.runs.folder import Run
 from randms.train_lib.runs.weight_files import Damaged
 
 
-def upgrade_unfinished(run: Run, *, has_folds: bool) -> None:
-    if run.manifest.version >= 4 or run.is_complete or run.initial_weights() is not None:
+def upgrade_unfinished(run: Run, *, folds: int) -> None:
+    if run.manifest.version >= 4 or run.is_complete or run.derived("migrated"):
         return
     checkpoint = None
     for step in reversed(run.checkpoints.steps()):
@@ -23,7 +23,10 @@ def upgrade_unfinished(run: Run, *, has_folds: bool) -> None:
         is_last = checkpoint.progress["step"] == run.settings.train.steps
         for stage in ("probe", "refit", "propagate") if is_last else ("probe",):
             run.keep_derived(stage, {k: weights[f"params.head.{k}"] for k in ("kernel", "bias")})
+    for fold in range(folds):  # They may be dealt otherwise now.
+        run.drop_derived(f"fold{fold}")
     # No fold may start from trained weights.
     start = {name.replace("/", "."): array for name, array in run.derived("start").items()}
-    if initial := start if has_folds else weights:
+    if initial := start if folds else weights:
         run.keep_initial_weights(initial)
+    run.keep_derived("migrated", {"from_version": run.manifest.version})

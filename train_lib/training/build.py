@@ -10,11 +10,11 @@ from jax import Array
 import randms
 from randms import Augmentation, Method, Transform, objectives, ops
 from randms.core.pixels import to_uint8
-from randms.objectives.phases import guesser_of, smoothed
+from randms.objectives.phases import guesser_of, logit_adjusted, smoothed
 from randms.train_lib import parallel
 from randms.train_lib.classifier import Classifier, build_classifier
 from randms.train_lib.config import factories
-from randms.train_lib.config.settings import Augment, Choice, Settings
+from randms.train_lib.config.settings import Augment, Choice, Settings, Train
 from randms.train_lib.data import Preprocessing
 from randms.train_lib.errors import UsageError, unknown
 from randms.train_lib.training.step import Recipe, init_state
@@ -36,7 +36,15 @@ def build_recipe(
         guesser = guesser_of(objective, train.steps)
     except ValueError as error:
         raise UsageError(f"objective.name={settings.objective.name}: {error}") from error
-    _check_batch(train.batch_size, train.accumulate, guesser.ratio if guesser else 0, preprocessing)
+    if len(settings.objective.class_prior or ()) not in (0, num_classes):
+        raise UsageError(f"objective.class_prior needs a share for each of {num_classes} classes.")
+    devices = _devices(train, objective)
+    _check_batch(
+        train.batch_size,
+        devices * jax.process_count(),
+        guesser.ratio if guesser else 0,
+        preprocessing,
+    )
     method = build_method(augment, preprocessing)
     lifted = method if isinstance(method, Method) else randms.as_method(method)
     before = build_before(augment, preprocessing)
@@ -52,6 +60,7 @@ def build_recipe(
         steps=train.steps,
         parts=train.accumulate,
         guesser=guesser,
+        devices=devices,
     )
     if isinstance(method, Method):  # Its `init` may refuse the network.
         try:
@@ -127,13 +136,12 @@ def build_objective(settings: Settings) -> objectives.Objective:
     if max(phase.end for phase in objective) < 1:
         raise UsageError(f"objective.name={choice.name} has no phase that ends at 1.")
     for size in (phase.clean_size for phase in objective if phase.clean_size):
-        parallel.check_divides("objective.clean_size", size, train.accumulate)
         if size > train.batch_size:
             raise UsageError(
                 f"objective.clean_size={size} exceeds train.batch_size={train.batch_size}."
             )
     objective = objectives.clean_first(objective, end=choice.clean_first)
-    return smoothed(objective, choice.label_smoothing)
+    return logit_adjusted(smoothed(objective, choice.label_smoothing), choice.class_prior or ())
 
 
 def _build_part(choice: Choice, augment: Augment, preprocessing: Preprocessing) -> Any:
@@ -168,13 +176,25 @@ def _preceded(method: Method, transform: Transform) -> Method:
     return dataclasses.replace(method, predict=predict, describe=describe)
 
 
-def _check_batch(size: int, parts: int, ratio: int, preprocessing: Preprocessing) -> None:
-    parallel.check_divides("train.batch_size", size, parts)
-    most = MOST_VALUES // math.prod(preprocessing.shape) * jax.device_count() // (1 + ratio)
+def _devices(train: Train, objective: objectives.Objective) -> int:
+    sizes = [("objective.clean_size", phase.clean_size) for phase in objective if phase.clean_size]
+    sizes.append(("train.batch_size", train.batch_size))
+    parts = train.accumulate * jax.process_count()
+    for name, size in sizes:
+        if size % parts:
+            raise UsageError(
+                f"{name}={size} does not divide among {jax.process_count()} host(s) and "
+                f"train.accumulate={train.accumulate}. Use a multiple of {parts}."
+            )
+    return parallel.dividing(*(size // train.accumulate for _, size in sizes))
+
+
+def _check_batch(size: int, devices: int, ratio: int, preprocessing: Preprocessing) -> None:
+    most = MOST_VALUES // math.prod(preprocessing.shape) * devices // (1 + ratio)
     if size > most:
         with_pool = f", with objective.ratio={ratio}" if ratio else ""
         raise UsageError(
             f"train.batch_size={size} is past the limit of {most} for images of "
-            f"{'×'.join(map(str, preprocessing.shape))} on {jax.device_count()} device(s)"
+            f"{'×'.join(map(str, preprocessing.shape))} on {devices} device(s)"
             f"{with_pool}."
         )

@@ -28,10 +28,15 @@ class Feed:
     """
 
     def __init__(
-        self, split: Split, settings: Settings, unlabelled: Split | None = None, ratio: int = 0
+        self,
+        split: Split,
+        settings: Settings,
+        unlabelled: Split | None = None,
+        ratio: int = 0,
+        devices: int | None = None,
     ) -> None:
         self._split, self._seed, self._train = split, settings.seed, settings.train
-        self._ratio = ratio
+        self._ratio, self._devices = ratio, devices
         self._parts = (
             [split, without_labels(split), unlabelled] if ratio and unlabelled else [split]
         )
@@ -63,10 +68,10 @@ class Feed:
         steps = itertools.count(start)
         if self.resident:
             images, labels = parallel.replicate(
-                (self._images(np.arange(len(self._labels))), self._labels)
+                (self._images(np.arange(len(self._labels))), self._labels), self._devices
             )
             for step in steps:
-                yield Batch(images, labels, parallel.local_share(self.rows(step)))
+                yield Batch(images, labels, parallel.local_share(self.rows(step), self._devices))
         with ThreadPoolExecutor(1) as reader:
             ahead = collections.deque(
                 reader.submit(self.read, next(steps)) for _ in range(PREFETCH)
@@ -89,7 +94,7 @@ class Feed:
 
     def read(self, step: int) -> Batch:
         """A batch that brings its own pixels, with a leading device axis."""
-        rows = parallel.local_share(self.rows(step))
+        rows = parallel.local_share(self.rows(step), self._devices)
         in_order = np.indices(rows.shape, np.int32)[1]
         return Batch(self._images(rows), self._labels[rows], in_order)
 

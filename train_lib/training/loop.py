@@ -71,8 +71,11 @@ class Stepper:
 
     def __init__(self, trainer: Trainer, settings: Settings, dataset: Dataset) -> None:
         self.trainer, self.settings = trainer, settings
-        self.key = parallel.seed_key(settings.seed)
-        self.feed = Feed(dataset.train, settings, dataset.unlabelled, trainer.recipe.ratio)
+        self.devices = trainer.recipe.devices or jax.local_device_count()
+        self.key = parallel.seed_key(settings.seed, self.devices)
+        self.feed = Feed(
+            dataset.train, settings, dataset.unlabelled, trainer.recipe.ratio, self.devices
+        )
         self.frozen: Weights = {}
         self._batches: Iterator[Batch] | None = None
 
@@ -80,14 +83,18 @@ class Stepper:
         self, initial: Weights, store: checkpoints.Checkpoints | None = None
     ) -> tuple[State, Tally]:
         """The newest sound checkpoint's state, or else the first."""
-        first = parallel.replicate(self.trainer.init(self.key, initial))
+        first = parallel.replicate(
+            self.trainer.init(self.key, jax.device_get(initial)), self.devices
+        )
         state, self.frozen = first.without_frozen()
         if not store or (checkpoint := store.latest()) is None:
             return state, Tally()
         tally = Tally(**checkpoint.progress)
         tally.unlogged_guesses = PseudolabelCounts(*tally.unlogged_guesses)
         logger.info("Going on from step %d.", tally.step)
-        return parallel.replicate(checkpoints.unflatten(checkpoint.arrays, like=state)), tally
+        return parallel.replicate(
+            checkpoints.unflatten(checkpoint.arrays, like=state), self.devices
+        ), tally
 
     def advance(
         self,
@@ -119,7 +126,7 @@ class Stepper:
 
         late: tuple[Any, ...] = ()
         for program, batch, count in calls():
-            flags = np.full(jax.local_device_count(), received(), np.int32)
+            flags = np.full(self.devices, received(), np.int32)
             with only_for(jax.default_backend()):
                 state, *outputs = program(state, self.frozen, self.key, batch, flags)
             earlier, late = late, (count, *outputs)

@@ -51,6 +51,7 @@ class Recipe(NamedTuple):
     steps: int
     parts: int = 1  # That each pass over the batch is made in.
     guesser: Guesser | None = None  # That of the objective's phases.
+    devices: int | None = None  # Of each host, if the batch does not divide among them all.
 
     @property
     def ratio(self) -> int:

@@ -61,7 +61,9 @@ class Trainer:
 
         phase, arguments = self.phase(step), (key, initial, np.int32(step), batch)
         with only_for(jax.default_backend()):
-            program = parallel.over_devices(inspect, (None, None, None, 0)).lower(*arguments)
+            program = parallel.over_devices(
+                inspect, (None, None, None, 0), self.recipe.devices
+            ).lower(*arguments)
             return jax.device_get(
                 program.compile({"xla_backend_optimization_level": 0})(*arguments)
             )
@@ -102,7 +104,9 @@ class Trainer:
             return state, report, lax.pmax(signal, parallel.AXIS)
 
         batch_axes = Batch(None, None, 0) if resident else 0
-        return parallel.over_devices(call, (None, None, None, batch_axes, 0), donate=True)
+        return parallel.over_devices(
+            call, (None, None, None, batch_axes, 0), self.recipe.devices, donate=True
+        )
 
 
 def _repeat(step: Callable[..., Any], state: State, key: Array, batch: Batch) -> tuple[State, Any]:

@@ -1,15 +1,16 @@
 import itertools
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 import scipy.optimize
 import scipy.special
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import randms
 from randms import objectives
+from randms.objectives.phases import logit_adjusted
 
 loss_and_gradient = jax.jit(jax.value_and_grad(randms.corrected_cross_entropy))
 
@@ -120,3 +121,12 @@ def test_phases(objective, plan):
     """A is augmented, C is clean, and B is both."""
     phases = [objectives.phase_at(objective, step, 10) for step in range(10)]
     assert "".join(" ACB"[bool(p.augmented) + 2 * bool(p.clean)] for p in phases) == plan
+
+
+def test_adjusted_logits_are_best_when_they_leave_out_the_prior():
+    """With no evidence in the image, equal logits minimise the loss on classes of 9 to 1."""
+    (phase,) = logit_adjusted(objectives.plain(), (0.9, 0.1))
+    labels = jnp.eye(2)[jnp.array([0] * 9 + [1])]
+    gradient = jax.grad(lambda z: phase.augmented.loss(jnp.tile(z, (10, 1)), labels).mean())
+    np.testing.assert_allclose(gradient(jnp.zeros(2)), 0, atol=1e-6)
+    np.testing.assert_allclose(gradient(jnp.log(jnp.array([1.0, 9.0]))), [-0.4, 0.4], atol=1e-6)

@@ -49,7 +49,10 @@ def test_a_group_that_cannot_be_read_is_refused_in_training_alone(clinic, group,
     source = str(clinic / "labels.csv")
     with pytest.raises(UsageError, match=message):
         load(source, group=group)
-    assert len(load_for_scoring(source, load(source).preprocessing, "ab", group=group)[1]) == 60
+    assert (
+        len(load_for_scoring(source, load(source, group="").preprocessing, "ab", group=group)[1])
+        == 60
+    )
 
 
 def test_a_users_split_is_honoured_and_what_it_shares_is_marked(save):
@@ -74,3 +77,51 @@ def test_a_hold_out_draws_groups_evenly(tmp_path):
     held = [load(str(tmp_path / "data.npz"), subset_seed=seed).validation for seed in range(200)]
     assert {len(set(split.groups)) for split in held} == {4}
     assert np.mean([0 in split.rows for split in held]) == pytest.approx(0.2, abs=0.07)
+
+
+def test_a_column_that_names_a_subject_groups_by_default(clinic, caplog):
+    caplog.set_level("INFO", "randms")
+    data = load(str(clinic / "labels.csv"), subset_seed=5)
+    assert not patients(data.train) & patients(data.validation)
+    assert "'Patient ID'" in caplog.text
+    assert len(set(load(str(clinic / "labels.csv"), group="").labelled().groups)) == 60
+
+
+def test_a_subject_that_only_repeats_the_class_groups_nothing(save):
+    root = save(*(paths := [f"{c}/{i}.png" for c in "ab" for i in range(5)]))
+    rows = (f"{path},{path[0]},{path[0].upper()}" for path in paths)
+    (root / "labels.csv").write_text("\n".join(["path,label,subject", *rows]))
+    assert len(set(load(str(root / "labels.csv")).labelled().groups)) == 10
+
+
+@pytest.fixture
+def visits(save):
+    """Each patient has labelled images, and others in a pool whose table pandas wrote."""
+    own = [f"set/train/{'ab'[p % 2]}/p{p}/{i}.png" for p in range(10) for i in range(2)]
+    root = save(*own, *(f"pool/p{p}/0.png" for p in range(10)))
+    rows = (f"{path},{path[10]},00{path[13]}" for path in own)
+    (root / "labels.csv").write_text("\n".join(["path,label,patient", *rows]))
+    rows = (f"pool/p{p}/0.png,{p}.0" for p in range(10))
+    (root / "pool.csv").write_text("\n".join(["path,patient_id", *rows]))
+    return root
+
+
+@pytest.mark.parametrize(
+    ("source", "pool", "group"),
+    [
+        ("labels.csv", "pool.csv", "patient"),
+        ("labels.csv", "pool.csv", None),
+        ("set", "pool", r"/(\w+)/"),
+    ],
+)
+def test_no_held_out_patient_stays_in_the_pool(visits, source, pool, group):
+    data = load(str(visits / source), unlabelled=str(visits / pool), group=group)
+    held, pooled = ({x.split("/")[-2] for x in s.names} for s in (data.validation, data.unlabelled))
+    assert (len(held), len(pooled), held & pooled) == (2, 8, set())
+
+
+def test_a_pool_that_cannot_be_grouped_is_refused_and_nan_is_no_patient(visits):
+    (table := visits / "pool.csv").write_text(table.read_text().replace("4.0", "NaN"))
+    for pool in ("pool", "pool.csv"):
+        with pytest.raises(UsageError, match="must be grouped too"):
+            load(str(visits / "labels.csv"), unlabelled=str(visits / pool), group="patient")

@@ -245,7 +245,7 @@ def test_a_large_file_is_never_held_in_memory(write, monkeypatch):
     monkeypatch.setattr(npz, "IN_MEMORY_BYTES", 2**16)
     monkeypatch.setattr("randms.train_lib.data.dataset.CHUNK_BYTES", 2**17)
     monkeypatch.setattr("randms.train_lib.data.decoding._IN_FLIGHT_BYTES", 2**18)
-    images = noise(200, shape=(192, 192, 3))
+    images = noise(200, shape=(640, 640, 3))
     source = write(x=images, y=np.arange(200) % 2)
     tracemalloc.start()
     data = load(source)

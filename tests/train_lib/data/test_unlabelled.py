@@ -35,17 +35,17 @@ def stems(split):
 @pytest.mark.parametrize("score_on", ["test", "validation"])
 def test_scored_images_and_their_copies_stay_out(labelled, pictures, tmp_path, caplog, score_on):
     pool = {
-        "new": pictures[20],
-        "deep/er/newer": pictures[21].convert("L").resize((90, 70)),
-        "same": pictures[8],
-        "mirrored": pictures[9].transpose(Image.Transpose.FLIP_LEFT_RIGHT),
-        "larger": pictures[10].resize((128, 128)),
+        "p20_new": pictures[20],
+        "deep/er/p21_newer": pictures[21].convert("L").resize((90, 70)),
+        "p22_same": pictures[8],
+        "p23_mirrored": pictures[9].transpose(Image.Transpose.FLIP_LEFT_RIGHT),
+        "p24_larger": pictures[10].resize((128, 128)),
         "p11_1": pictures[22],
     }
     for name, picture in pool.items():
         save(picture, tmp_path / f"pool/{name}.png")
     found = data.load(labelled, unlabelled="pool", score_on=score_on, group=r"^(p\d+)_").unlabelled
-    assert stems(found) == ["new", "newer"]
+    assert stems(found) == ["p20_new", "p21_newer"]
     assert found.images().shape == (2, 64, 64, 3) and (found.labels == data.NO_LABEL).all()
     assert "Leaving out 4 of the 6 unlabelled images" in caplog.text
 

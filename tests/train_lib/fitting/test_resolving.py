@@ -50,7 +50,7 @@ def test_a_rare_class_is_learnt_and_leads_the_score(tmp_path):
     source = marked(tmp_path / "rare.npz", [200, 10], [slice(0, 0), slice(7, 9)])
     result = train_and_evaluate(tiny.config(source, train__steps=40), tmp_path / "run")
     assert (result["headline"], result["balanced_accuracy"]) == ("balanced_accuracy", 1)
-    assert Run(tmp_path / "run").settings.train.balance
+    assert Run(tmp_path / "run").settings.objective.class_prior == (0.95, 0.048)
     assert evaluate(tmp_path / "run")["headline"] == "balanced_accuracy"
 
 

@@ -1,6 +1,5 @@
 import numpy as np
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from randms.train_lib.data import Split
 from randms.train_lib.fitting.resolving import ask

@@ -231,7 +231,7 @@ def test_scored_images_that_were_trained_on_do_not_count(source, tmp_path):
     np.savez(tmp_path / "leaky.npz", x_train=x[:20], y_train=y[:20], **test)
     result = train_and_evaluate(tiny.config(tmp_path / "leaky.npz"), tmp_path / "run")
     assert (result["num_eval"], result["num_left_out"], result["num_groups"]) == (16, 5, 10)
-    assert result["accuracy"] == pytest.approx(0.7)
+    assert result["accuracy"] == pytest.approx(8 / 11)
 
 
 @pytest.mark.parametrize(("every", "length"), [(3, 3), (40, 14), (75, 15), (1000, 16)])
@@ -239,3 +239,12 @@ def test_an_accelerators_calls_need_little_padding(monkeypatch, every, length):
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     settings, _ = resolve(ask({"train": {"steps": 100_000, "log_every": every}}))
     assert loop.steps_a_call(settings.train) == length
+
+
+def test_a_batch_that_the_devices_do_not_divide_trains_on_those_that_do(source, tmp_path, caplog):
+    flags = tiny.flags(source, train__batch_size=6)
+    tiny.finish(tiny.launch("train", *flags, f"--workdir={tmp_path / 'one'}"))
+    train_and_evaluate(tiny.config(source, train__batch_size=6), tmp_path / "four")
+    assert "does not divide among all 4 devices" in caplog.text
+    for path, array in Run(tmp_path / "one").weights().items():
+        np.testing.assert_allclose(Run(tmp_path / "four").weights()[path], array, atol=1e-5)

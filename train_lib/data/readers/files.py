@@ -18,7 +18,10 @@ logger = logging.getLogger(__name__)
 # Camera raw files pass for TIFFs, of which only a thumbnail would be read.
 RAW_SUFFIXES = {".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".pef", ".raf", ".rw2", ".srw"}
 
-_SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
+_SYSTEM_FOLDERS = {  # In lower case: what systems and network drives keep beside a user's folders.
+    *("__macosx", "@eadir", "@__thumb", "lost+found", "system volume information", "__pycache__"),
+    *("$recycle.bin", "recycler", "#recycle", "@recycle", "#snapshot", "@recently-snapshot"),
+}
 _OUR_MARKERS = {"config.json", "sweep.json", "model.json"}  # Of a run, a sweep and an export.
 
 
@@ -62,7 +65,7 @@ def walk(folder: Path, depth: float = math.inf) -> list[Path]:
 
 
 def is_visible(name: str) -> bool:
-    return not name.startswith(".") and name not in _SYSTEM_FOLDERS
+    return not name.startswith(".") and name.lower() not in _SYSTEM_FOLDERS
 
 
 def stamps(paths: Iterable[Path]) -> str:
@@ -103,10 +106,10 @@ def _is_picture(path: Path) -> bool:
     if suffix in RAW_SUFFIXES or not path.is_file():
         return False
     try:
-        with warnings.catch_warnings(action="ignore"), pictures.open_picture(path):
-            return True
+        with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
+            return bool(pictures.open_picture(file))
     except Exception as error:
-        return isinstance(error, limits.TooLargeError)
+        return isinstance(error, limits.TooLargeError | pictures.NeedsExtraError)
 
 
 def _is_our_picture(path: Path) -> bool:
@@ -116,7 +119,7 @@ def _is_our_picture(path: Path) -> bool:
             start = file.read(1024)
         if b"randms" not in start and start[8:16] != b"WEBPVP8X":
             return False
-        with pictures.open_picture(path) as image:
-            return outputs.is_marked(image.info)
+        with path.open("rb") as file:
+            return outputs.is_marked(pictures.open_picture(file).info)
     except Exception:  # Decoding names it.
         return False

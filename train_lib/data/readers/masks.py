@@ -49,7 +49,7 @@ def _subject(parts: Parts) -> str:
 
 def _has_few_tones(path: Path) -> bool:
     try:
-        with pictures.open_picture(path) as image:
+        with path.open("rb") as file, pictures.open_picture(file) as image:
             levels = np.asarray(image.resize((64, 64), Image.Resampling.NEAREST).convert("L"))
     except Exception:  # Decoding names it.
         return False

@@ -8,7 +8,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from randms.train_lib.data.readers import table_columns
+from randms.train_lib.data import pictures
+from randms.train_lib.data.readers import label_studio, table_columns
 from randms.train_lib.data.readers.class_names import class_name, means_unlabelled, twins
 from randms.train_lib.data.readers.files import some
 from randms.train_lib.data.readers.listing import Example, Listing
@@ -67,7 +68,8 @@ def _read(path: Path) -> tuple[Table, list[Example], list[str]]:
 def _reading(path: Path) -> Iterator[str]:
     """The table's text. What goes wrong with it is refused in the table's name."""
     try:
-        yield path.read_text("utf-8-sig")
+        text = path.read_text("utf-8-sig")
+        yield label_studio.as_csv(text) if path.suffix.lower() == ".json" else text
     except UnicodeDecodeError:
         raise UsageError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from None
     except (OSError, ValueError) as error:
@@ -85,7 +87,7 @@ def _examples(table: Table, path: Path) -> tuple[list[Example], list[str]]:
     for line, example in zip(
         table.lines, map(Example, files, labels, splits, table.rows), strict=True
     ):
-        if means_unlabelled(example.label):
+        if not example.label or means_unlabelled(example.label):
             unlabelled.append(f"line {line}")
         elif (first := examples.setdefault((example.path, example.split), example)) is not example:
             repeated.append(f"line {line}")
@@ -95,8 +97,11 @@ def _examples(table: Table, path: Path) -> tuple[list[Example], list[str]]:
                 )
     if not examples:
         raise ValueError("all its rows are unlabelled")
-    for what, lines in {"unlabelled": unlabelled, "repeated": repeated}.items():
-        notes += [f"Passing over {what} rows of {path}: {some(lines)}."] if lines else []
+    for what, lines in {"have no label": unlabelled, "are repeated": repeated}.items():
+        if lines:
+            notes.append(
+                f"Passing over the rows of {path} that {what}, {len(lines)} in all: {some(lines)}."
+            )
     return list(examples.values()), notes
 
 
@@ -119,7 +124,7 @@ def _splits_of_folders(files: Sequence[Path], labels: Sequence[str], root: Path)
 
 
 def _check_labels(table: Table, labels: Sequence[str]) -> None:
-    counts = Counter(labels)
+    counts = Counter(filter(None, labels))
     fewest = min((n for label, n in counts.items() if label not in _MAYBE_MISSING), default=0)
     for label in sorted(_MAYBE_MISSING & counts.keys()):
         if counts[label] < fewest / 2:
@@ -147,10 +152,21 @@ def _find_table(text: str, folder: Path, will_do: Callable[[list[str]], bool]) -
                     return _table(header, [row for row in rows if row[1] != header], delimiter)
             if top and len(first := top[0][1]) == 2 and direct_path(first[0], folder).is_file():
                 return _table(["path", "label"], _rows(text, delimiter), delimiter)
+    if rows := _spaced(text):
+        return _table(["path", "label"], rows, ",")
     raise ValueError(
         "it needs a header with the columns `path` and `label`, and optionally `split`. "
         f"It begins: {text.lstrip()[:80].partition(chr(10))[0]!r}"
     )
+
+
+def _spaced(text: str) -> Rows:
+    """A path, a space and a label on each line, as in ImageNet's lists. Either may hold spaces."""
+    suffixes = "|".join(map(re.escape, pictures.SUFFIXES))
+    pattern = re.compile(rf"(.+?(?:{suffixes}))(?:\s+(.*))?", re.IGNORECASE)
+    lines = [(n, line.strip()) for n, line in enumerate(text.splitlines(), 1) if line.strip()]
+    found = [(n, [*match.groups("")]) for n, line in lines if (match := pattern.fullmatch(line))]
+    return found if len(found) == len(lines) else []
 
 
 def _rows(text: str, delimiter: str) -> Rows:

@@ -1,5 +1,6 @@
 """Which columns of a table hold the path, the class and the split, and what they say."""
 
+import ast
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,12 +12,13 @@ _HEADINGS = {
     "path": [
         "path",
         r"(image|img|photo|file)?(path|file|name|filename|filepath)s?|images?|img|photo",
+        r"(image|img|file)?(path(abs|rel)|(abs|rel)path|url)",
         r"(image|img|photo|file)(id|index)s?",
         r"ids?|idcode",
     ],
     "label": [
         "label",
-        r"(label|class|category)(name)?|labels|target",
+        r"(label|class|category)(name)?|labels|target|choices?",
         r"(label|class|category)(id|index)|diagnosis|dx|breed|species",
     ],
     "split": ["split", r"subset|partition|(data|dataset)split|split(name|type)|traintest(split)?"],
@@ -37,6 +39,10 @@ class Table(NamedTuple):
 
 def heading(text: str) -> str:
     return re.sub(r"[\W_]", "", text.casefold())
+
+
+def is_missing(cell: str) -> bool:
+    return not cell or bool(_MISSING.fullmatch(cell))
 
 
 def names_path_and_label(header: Sequence[str]) -> bool:
@@ -60,7 +66,10 @@ def paths(table: Table) -> list[str]:
 
 
 def read_columns(table: Table) -> tuple[list[str], list[str], list[str] | None, list[str]]:
-    """Each row's path, label and split, if the table gives one, and any notes for the user."""
+    """Each row's path, label and split, if the table gives one, and any notes for the user.
+
+    An image that has no label yet gets "".
+    """
     path, labelled = path_column(table.header), _places(table.header, "label")
     rest = [i for i, name in enumerate(table.header) if name and i != path and i not in labelled]
     divided = _split_columns(table, rest, bool(labelled))
@@ -70,7 +79,8 @@ def read_columns(table: Table) -> tuple[list[str], list[str], list[str] | None, 
     rest = [place for place in rest if place not in divided and any(table.column(place))]
     files = paths(table)
     if labelled or len(rest) == 1:
-        labels = _cells(table, _one(table.header, "label", labelled or rest), "label")
+        cells = _cells(table, _one(table.header, "label", labelled or rest), "label")
+        labels = [*map(_unlisted, table.lines, cells)]
         notes = [] if labelled else [f"Taking the column {table.header[rest[0]]!r} as the label."]
         return files, labels, splits, notes
     labels, notes = _one_hot(table, rest)
@@ -94,7 +104,7 @@ def _one(header: Sequence[str], column: str, places: Sequence[int]) -> int:
 def _cells(table: Table, place: int, column: str) -> list[str]:
     cells = table.column(place)
     for line, cell in zip(table.lines, cells, strict=True):
-        if not cell or _MISSING.fullmatch(cell):
+        if is_missing(cell) and (cell or column != "label"):
             fault = f"{cell}, which stands for a missing one" if cell else "missing"
             raise ValueError(f"on line {line}, the {column} is {fault}")
         if re.search(r"[\x00-\x1f]", cell):
@@ -102,6 +112,21 @@ def _cells(table: Table, place: int, column: str) -> list[str]:
                 f"on line {line}, the {column} {cell[:80]!r} holds a control character"
             )
     return [re.sub(r"^'(?=[=+\-@])", "", cell) for cell in cells]  # As `predict` escapes a formula.
+
+
+def _unlisted(line: int, cell: str) -> str:
+    """Labelling tools write an image's labels as a list, or as `{"choices": [...]}`."""
+    try:
+        value = ast.literal_eval(cell) if cell.startswith(("[", "{")) else None
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        return cell
+    labels = value.get("choices") if isinstance(value, dict) else value
+    if not isinstance(labels, list):
+        return cell
+    if len(labels) > 1:
+        several = " and ".join(map(repr, labels))
+        raise ValueError(f"on line {line}, the image has {several}, and needs exactly one class")
+    return str(*labels).strip()
 
 
 def _one_hot(table: Table, places: Sequence[int]) -> tuple[list[str], list[str]]:
@@ -115,10 +140,7 @@ def _one_hot(table: Table, places: Sequence[int]) -> tuple[list[str], list[str]]
     labels = []
     for line, row in zip(table.lines, table.rows, strict=True):
         marked = [table.header[i] for i in classes if _TRUTH.get(row[i].lower())]
-        if len(marked) != 1:
-            which = " and ".join(map(repr, marked)) or "no class"
-            raise ValueError(f"on line {line}, the image has {which}, and needs exactly one class")
-        labels += marked
+        labels.append(_unlisted(line, repr(marked)))
     unused = ", ".join(sorted({table.header[i] for i in classes} - set(labels)))
     return labels, [f"Passing over columns that no row marks: {unused}."] if unused else []
 

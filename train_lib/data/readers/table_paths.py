@@ -1,11 +1,14 @@
 """Finds the files that a table's cells mean: paths, or names and ids as Kaggle gives them."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 from randms.train_lib.data import pictures
+from randms.train_lib.data.readers import label_studio
+from randms.train_lib.data.readers.class_names import class_name
 from randms.train_lib.data.readers.files import walk
 from randms.train_lib.data.readers.masks import MASK_WORD
 from randms.train_lib.data.readers.split_names import find_split
@@ -15,18 +18,29 @@ MAX_NAMED = 5  # More missing files than this have one cause.
 
 
 def direct_path(cell: str, folder: Path) -> Path:
-    return folder / cell.replace("\\", "/")
+    """macOS and other systems spell an accented letter in different ways, even within one path."""
+    path = folder / cell.replace("\\", "/")
+    if str(path).isascii() or path.exists():
+        return path
+    found = Path()
+    for part in path.parts:
+        spellings = (found / unicodedata.normalize(form, part) for form in ("NFC", "NFD"))
+        found = next(filter(Path.exists, spellings), found / part)
+    return found
 
 
 def locate(cells: Sequence[str], splits: Sequence[str] | None, table: Path) -> list[Path]:
     """Each cell's file. What is not at its path is looked for in the folders beside the table."""
+    served = [*map(label_studio.local_path, cells)]
+    cells = [path or cell for path, cell in zip(served, cells, strict=True)]
     files = [direct_path(cell, table.parent) for cell in cells]
     missing = [row for row, file in enumerate(files) if not file.is_file()]
     ids = [row for row in missing if files[row].suffix.lower() not in pictures.SUFFIXES]
-    if sought := missing if len(missing) == len(files) else ids:
+    if sought := missing if len(missing) == len(files) or any(served) else ids:
+        are_elsewhere = any(served) or bool(re.match(r"/|\w+:[/\\]", cells[sought[0]]))
         own_split = find_split(table.stem)[0] or "train"
         wanted = [splits[row] if splits else own_split for row in sought]
-        found = _search([cells[row] for row in sought], wanted, table.parent)
+        found = _search([cells[row] for row in sought], wanted, table.parent, are_elsewhere)
         for row, file in zip(sought, found, strict=True):
             files[row] = file or files[row]
         missing = [row for row in missing if not files[row].is_file()]
@@ -38,19 +52,29 @@ def locate(cells: Sequence[str], splits: Sequence[str] | None, table: Path) -> l
     return files
 
 
-def _search(cells: Sequence[str], splits: Sequence[str], root: Path) -> list[Path | None]:
+def _search(
+    cells: Sequence[str], splits: Sequence[str], root: Path, are_elsewhere: bool
+) -> list[Path | None]:
+    """`are_elsewhere` says that the cells start from a folder of another machine or program."""
     by_name: dict[str, list[Path]] = defaultdict(list)
     for path in walk(root, SEARCH_DEPTH):
         if path.suffix.lower() in pictures.SUFFIXES:
-            by_name[path.name].append(path)
-            by_name[path.stem].append(path)
+            for name in {path.name, path.stem, label_studio.uploaded_as(path.name)}:
+                by_name[class_name(name)].append(path)
 
     def matches(cell: str) -> list[Path]:
-        *folders, name = direct_path(cell, Path()).parts or ("",)
-        name = name if name in by_name else re.sub(r"^(\d+)\.0$", r"\1", name)  # From pandas.
-        return [
-            p for p in by_name.get(name, []) if list(p.parts[-1 - len(folders) : -1]) == folders
-        ]
+        """The files that end as the cell does, or else as the most of it that any file does."""
+        *folders, name = Path(class_name(cell).replace("\\", "/")).parts or ("",)
+        from_pandas = re.sub(r"^(\d+)\.0$", r"\1", name)
+        forms = filter(by_name.__contains__, (name, from_pandas, label_studio.uploaded_as(name)))
+        found = by_name.get(next(forms, name), [])
+        for start in range(len(folders) + 1 if are_elsewhere else 1):
+            ending = class_name("/".join(["", *folders[start:], ""]))
+            if paths := [
+                p for p in found if class_name(f"/{p.parent.as_posix()}/").endswith(ending)
+            ]:
+                return paths
+        return []
 
     def folders(path: Path) -> tuple[str, ...]:
         return path.parts[len(root.parts) : -1]

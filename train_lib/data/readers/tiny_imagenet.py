@@ -14,7 +14,7 @@ def is_tiny_imagenet(folder: Path) -> bool:
 def list_tiny_imagenet(root: Path) -> Listing:
     """Its test images have no labels, so `val` serves as the test split."""
     try:
-        wnids = sorted((root / "wnids.txt").read_text().split())
+        wnids = sorted((root / "wnids.txt").read_text("utf-8").split())
         words = {row[0]: row[1].split(",")[0] for row in _tab_separated(root / "words.txt")}
         uses = Counter(words[wnid] for wnid in wnids)
         names = {w: words[w] if uses[words[w]] == 1 else f"{words[w]} ({w})" for w in wnids}

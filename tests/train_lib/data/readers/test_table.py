@@ -62,11 +62,11 @@ def test_an_escaped_formula_is_read_back(read):
         (table("a,b"), "header with the columns `path` and `label`"),
         ("", "header"),
         (table(rows=[]), "no rows"),
-        (table() + "x.png,", "line 8, the label is missing"),
+        (table() + ",ant", "line 8, the path is missing"),
         (table() + "x.png,NA", "line 8, the label is NA, which stands for a missing one"),
         (table() + "x.png,None", "line 8, the label 'None' looks like a missing one"),
         (table("path,a,b", "{},1,1"), "line 2, the image has 'a' and 'b', and needs exactly one"),
-        (table("path,a,b", "{},0,0"), "line 2, the image has no class"),
+        (table("path,a,b", "{},0,0"), "all its rows are unlabelled"),
         (table("path,label,use", "{},{},test") + "x.png,ant,tset", "line 8, the split 'tset'"),
         (table() + "x.png,#N/A", "line 8, the label is #N/A"),
         (table() + "x,y.png,ant", "line 8, there are more cells"),
@@ -164,7 +164,7 @@ def test_a_roboflow_export(save, caplog):
     data = load(str(root))
     assert data.class_names == ("a", "b")
     assert [split.labels.tolist() for split in data.splits.values()] == [[1, 0]] * 3
-    assert "unlabelled rows" in caplog.text
+    assert "have no label" in caplog.text
 
 
 @pytest.mark.parametrize("closed_on", [None, 4])
