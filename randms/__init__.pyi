@@ -1,9 +1,11 @@
 # What `__init__.py` offers. Each name is imported when it is first used.
 
 from . import measures, objectives, ops, sharding
-from .core.augmentation import Augmentation, Draws, Example, Mixer, Pair, Scope, Transform
+from .core.augmentation import Augmentation, Draws, Mixer, Scope, Transform, unmoved
 from .core.combinators import both_apart, both_same, chain, maybe, none, one_of, per_step, row
+from .core.examples import Example, Pair
 from .core.method import Method, Network, Prediction, Variables, as_method
+from .core.networks import FunctionNetwork
 from .core.sampling import symmetric_beta
 from .methods.augmix import augmix, augmix_view
 from .methods.automix import automix
@@ -23,9 +25,11 @@ from .mixers.resizemix import resizemix
 from .mixers.saliencymix import saliencymix
 from .objectives.mixloss import corrected_cross_entropy
 from .ops.boxes import box
+from .transforms.autoaugment import autoaugment
 from .transforms.basic import basic, quarter_turn
 from .transforms.contrast import contrast
 from .transforms.erasing import cutout, random_erasing
+from .transforms.jitter import color_jitter, gaussian_blur, random_grayscale
 from .transforms.preset_randaugment import preset_randaugment
 from .transforms.randaugment import randaugment, trivialaugment
 from .transforms.resized_crop import random_resized_crop
@@ -36,6 +40,7 @@ __all__ = [
     "Augmentation",
     "Draws",
     "Example",
+    "FunctionNetwork",
     "Method",
     "Mixer",
     "Network",
@@ -47,6 +52,7 @@ __all__ = [
     "as_method",
     "augmix",
     "augmix_view",
+    "autoaugment",
     "automix",
     "basic",
     "blend",
@@ -54,6 +60,7 @@ __all__ = [
     "both_same",
     "box",
     "chain",
+    "color_jitter",
     "contrast",
     "corrected_cross_entropy",
     "ctaugment",
@@ -62,6 +69,7 @@ __all__ = [
     "fmix",
     "ft_ip",
     "ft_rp",
+    "gaussian_blur",
     "gmix",
     "gridmix",
     "hmix",
@@ -86,6 +94,7 @@ __all__ = [
     "randmsaugment",
     "randmsaugment_minus",
     "random_erasing",
+    "random_grayscale",
     "random_resized_crop",
     "resizemix",
     "row",
@@ -93,4 +102,5 @@ __all__ = [
     "sharding",
     "symmetric_beta",
     "trivialaugment",
+    "unmoved",
 ]

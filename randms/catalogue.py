@@ -22,6 +22,7 @@ METHODS: dict[str, Callable[..., Augmentation | Method]] = {
     "ip_rp": randms.ip_rp,
     "randaugment": randms.randaugment,
     "trivialaugment": randms.trivialaugment,
+    "autoaugment": randms.autoaugment,
     "cutout": randms.cutout,
     "random_erasing": randms.random_erasing,
     "hmix": randms.hmix,

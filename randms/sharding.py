@@ -39,9 +39,13 @@ def partners(key: Array, size: int, axis_name: str | None) -> Array:
 
 def take(batch: Any, wanted: Array, axis_name: str | None) -> Any:
     """The examples at the `wanted` slots, whichever devices hold them."""
-    if device_count(axis_name) > 1:
-        batch = lax.all_gather(batch, axis_name, tiled=True)
-    return jax.tree.map(lambda x: jnp.asarray(x)[wanted], batch)
+
+    def gather(batch: Any, wanted: Array, axis_name: str | None) -> Any:
+        if device_count(axis_name) > 1:
+            batch = lax.all_gather(batch, axis_name, tiled=True)
+        return jax.tree.map(lambda x: jnp.asarray(x)[wanted], batch)
+
+    return over_shards(gather, batch, wanted, axis_name=axis_name)
 
 
 def over_shards(function: Callable[..., Any], *batch: Any, axis_name: str | None) -> Any:

@@ -7,8 +7,10 @@ key. A `Transform` applies to one image and a `Mixer` to a pair of examples.
 import dataclasses
 import enum
 import functools
+import itertools
+import types
 from collections.abc import Callable
-from typing import Any, NamedTuple, overload
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -16,22 +18,18 @@ import numpy as np
 from jax import Array, lax
 
 from randms import sharding
-from randms.core.control import over_examples
-from randms.core.inputs import Range, in_range, is_known, read_images, read_labels
-from randms.core.options import require
-from randms.core.pixels import CONVERT, Shape, check_images, check_layout, to_float, to_uint8
+from randms.core import inputs
+from randms.core.batches import Batch, Formats, mix_each, transform_each
+from randms.core.carrying import Move
+from randms.core.examples import Draw, Pair, check_pair
+from randms.core.inputs import Range
+from randms.core.options import is_known, require
+from randms.core.pickling import Rebuildable
+from randms.core.pixels import CONVERT, Shape, check_layout, is_float, to_float, to_uint8
 
-Draw = Any  # A pytree of arrays.
+T = TypeVar("T")
 
-
-class Example(NamedTuple):
-    image: Array  # float32 in [0, 1], HWC.
-    label: Array  # A float32 probability vector.
-
-
-class Pair(NamedTuple):
-    own: Example
-    other: Example
+IGNORE_INDEX = 255
 
 
 class Draws(NamedTuple):
@@ -61,8 +59,22 @@ def describe_fields(draw: Draw) -> str:
     return " ".join(f"{name}={show(x)}".lstrip("=") for name, x in named if np.size(x) <= 4)
 
 
+def _jit_method(
+    *static: str,
+) -> Callable[[Callable[..., T]], functools.cached_property[Callable[..., T]]]:
+    """A `jit` for each object. One for the class would keep alive the traced options of all."""
+
+    def decorate(method: Callable[..., T]) -> functools.cached_property[Callable[..., T]]:
+        def bind(self: Any) -> Callable[..., T]:
+            return jax.jit(types.MethodType(method, self), static_argnames=static)
+
+        return functools.cached_property(functools.wraps(method)(bind))
+
+    return decorate
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
-class Augmentation:
+class Augmentation(Rebuildable):
     """What `Transform` and `Mixer` have in common.
 
     Attributes:
@@ -77,47 +89,51 @@ class Augmentation:
     describe: Callable[[Draw], str] = describe_fields
     scope: Any = Scope.EXAMPLE
 
-    @overload
-    def __call__(self, key: Array, images: Array, labels: None = None, **options: Any) -> Array: ...
-    @overload
     def __call__(
-        self, key: Array, images: Array, labels: Array, **options: Any
-    ) -> tuple[Array, Array]: ...
-    def __call__(  # type: ignore[misc]
         self,
         key: Array,
         images: Array,
         labels: Array | None = None,
         *,
+        masks: Array | None = None,
+        targets: Any = None,
         num_classes: int | None = None,
+        ignore_index: int = IGNORE_INDEX,
         value_range: Range | None = None,
         axis_name: str | None = None,
-    ) -> Array | tuple[Array, Array]:
-        """Augments a batch.
+    ) -> Any:
+        """Augments a batch. A `Mixer` needs at least one of `labels`, `masks` and `targets`.
 
         Args:
           key: A PRNG key. With `axis_name`, the same one on every device.
-          images: NHWC, with 1 or 3 channels: uint8, or of a stated `value_range`.
-          labels: A probability vector an example, or a class number. A `Transform` needs none.
-          num_classes: How many classes the numbers count.
+          images: NHWC, with any number of channels: uint8, uint16, or of a stated `value_range`.
+          labels: A probability vector an example, or a class number.
+          masks: A class number a pixel (NHW), or soft masks (NHW × classes). A `Transform` returns
+            the kind that it was given, and a `Mixer` soft ones.
+          targets: A tree of float arrays with a row an example, mixed by the label's weights.
+          num_classes: How many classes the numbers in `labels` and `masks` count.
+          ignore_index: In masks, the number of a pixel with no class, such as one that an op fills.
           value_range: The values of black and white, in the images given and returned.
           axis_name: The `pmap` or `shard_map` axis over which the batch is split, if any.
 
         Returns:
-          The images as float32, in [0, 1] or in `value_range`; with labels, also their probability
-          vectors.
+          The images as float32, in [0, 1] or in `value_range`. Those of `labels`, `masks` and
+          `targets` that were given follow them in a tuple, the labels as probability vectors.
         """
         check_layout(images, "NHWC")
         return self.apply_batch(
             self.draw_batch(key, images.shape, axis_name=axis_name),
             images,
             labels,
+            masks=masks,
+            targets=targets,
             num_classes=num_classes,
+            ignore_index=ignore_index,
             value_range=value_range,
             axis_name=axis_name,
         )
 
-    @functools.partial(jax.jit, static_argnames=("self", "shape", "axis_name"))
+    @_jit_method("shape", "axis_name")
     def draw_batch(self, key: Array, shape: Shape, *, axis_name: str | None = None) -> Draws:
         """The draws that a call with this key makes for images of this NHWC shape."""
         size, draw = shape[0], lambda key: self.draw(key, shape[1:])
@@ -142,55 +158,84 @@ class Augmentation:
         images: Array,
         labels: Array | None = None,
         *,
+        masks: Array | None = None,
+        targets: Any = None,
         num_classes: int | None = None,
+        ignore_index: int = IGNORE_INDEX,
         value_range: Range | None = None,
         axis_name: str | None = None,
         vectorize: bool | None = None,
     ) -> Any:
         """A call, with the result of `draw_batch`. For `vectorize`, see `over_examples`."""
-        images, mixes = read_images(images, value_range), isinstance(self, Mixer)
+        given, mixes = [x is not None for x in (labels, masks, targets)], isinstance(self, Mixer)
+        if mixes and not any(given):
+            raise TypeError("A Mixer needs labels, masks or targets. Only a Transform takes none.")
+        num_classes = inputs.read_num_classes(num_classes)
+        formats = Formats(images.dtype != jnp.uint8, None if masks is None else num_classes)
+        images = inputs.read_images(images, value_range)
         if labels is not None:
-            labels = read_labels(labels, len(images), num_classes, mixed=mixes)
-        elif mixes:
-            raise TypeError("A Mixer needs labels, which it mixes. Only a Transform takes none.")
+            labels = inputs.read_labels(labels, len(images), num_classes, mixed=mixes)
+        if masks is not None:
+            masks = inputs.read_masks(masks, images.shape, num_classes, ignore_index, mixed=mixes)
+        batch = Batch(images, labels, masks, inputs.read_targets(targets, len(images)))
 
-        images, labels = self._apply_batch(images, labels, draws, axis_name, vectorize)
-        if mixes and is_known(labels):  # See `blend`.
-            require(not jnp.isnan(labels).any(), "A mask must be bool, or from 0 to 1.")
-        images = in_range(images, value_range)
-        return images if labels is None else (images, labels)
+        ignored = None if masks is None else ignore_index
+        batch = self._apply_batch(batch, draws, ignored, formats, axis_name, vectorize)
+        if mixes and is_known(batch.labels):  # See `blend`.
+            require(not jnp.isnan(batch.labels).any(), "A mask must be bool, or from 0 to 1.")
+        images = inputs.in_range(batch.images, value_range)
+        return (images, *itertools.compress(batch[1:], given)) if any(given) else images
 
-    @functools.partial(jax.jit, static_argnames=("self", "axis_name", "vectorize"))
+    @_jit_method("formats", "axis_name", "vectorize")
     def _apply_batch(
         self,
-        images: Array,
-        labels: Array | None,
+        batch: Batch,
         draws: Draws,
+        ignore_index: Array | None,
+        formats: Formats,
         axis_name: str | None,
         vectorize: bool | None,
-    ) -> tuple[Array, Array]:
-        def apply(own: Any, draws: Draws, axis_name: str | None) -> tuple[Array, Array]:
+    ) -> Batch:
+        def apply(own: Batch, draws: Draws, axis_name: str | None) -> Batch:
             other = None if draws.partner is None else sharding.take(own, draws.partner, axis_name)
-            return apply_each(self, draws.params, own, other, vectorize=vectorize)
+            return apply_each(self, draws.params, own, other, formats, ignore_index, vectorize)
 
-        return sharding.over_shards(apply, (images, labels), draws, axis_name=axis_name)
+        return sharding.over_shards(apply, batch, draws, axis_name=axis_name)
+
+
+def unmoved(draw: Draw, x: Array) -> Array:
+    """The `move` of a transform that leaves every pixel in its place."""
+    return x
+
+
+def _undeclared(draw: Draw, x: Array) -> Array:
+    """A label can bear a wrong guess that nothing moved. A mask, of whole numbers, cannot."""
+    if not is_float(x):
+        raise TypeError(
+            "To take masks, a Transform needs a `move`. If it leaves every pixel in its place, "
+            "that is `move=randms.unmoved`."
+        )
+    return x
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Transform(Augmentation):
-    """Changes one image and not its label. `apply` is `(draw, uint8 image) -> uint8 image`.
+    """Changes one image and not its label. `apply` is `(draw, image) -> image`, of one dtype.
 
     Attributes:
-      move: `(draw, float image) -> float image`, which moves pixels as `apply` does and leaves
-        their values alone. It matters only between two mixers of a `chain`.
+      move: `(draw, HWC array) -> array`, which moves pixels as `apply` does, leaves their values
+        alone, and fills with 0. Whole numbers go by nearest pixel. Masks need it, and so does the
+        label when the transform comes between two mixers.
+      floats: Whether `apply` takes float32 in [0, 1] as well as uint8. If not, float images are
+        rounded to 8 bits for it.
     """
 
     apply: Callable[[Draw, Array], Array]
-    move: Callable[[Draw, Array], Array] = lambda draw, image: image
+    move: Move = _undeclared
+    floats: bool = False
 
     def __post_init__(self) -> None:
-        advice = f"A Transform's `apply` must return them so. {CONVERT}"
-        _check_results(self, lambda image: check_images(image, "HWC", advice=advice))
+        _wrap_apply(self, _checked_transform, self.floats)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -208,41 +253,45 @@ class Mixer(Augmentation):
     blends: bool = True
 
     def __post_init__(self) -> None:
-        _check_results(self, check_pair)
+        _wrap_apply(self, _checked_mixer)
 
 
-def apply_each(
-    augment: Augmentation, params: Draw, own: Any, other: Any, *, vectorize: bool | None = None
-) -> tuple[Array, Array]:
-    """Applies a draw to each of `own`'s (images, labels). A mixer's partners are `other`."""
-    images, labels = own
-    floats = images.dtype != jnp.uint8
-    if not isinstance(augment, Mixer):
-        images = to_uint8(images) if floats else images
-        return to_float(over_examples(augment.apply, params, images, vectorize=vectorize)), labels
-
-    def mix(draw: Draw, *examples: tuple[Array, Array]) -> tuple[Array, Array]:
-        pair = Pair(*(Example(x if floats else to_float(x), label) for x, label in examples))
-        image, label = augment.apply(draw, pair).own
-        return jnp.clip(image, 0, 1), label
-
-    return over_examples(mix, params, own, other, vectorize=vectorize)
+def apply_each(augment: Any, params: Draw, own: Batch, other: Any, *options: Any) -> Batch:
+    """Applies a draw to each row of `own`. A mixer's partners are the rows of `other`."""
+    if isinstance(augment, Mixer):
+        return mix_each(augment.apply, params, own, other, *options)
+    return transform_each(augment.apply, augment.move, params, own, *options)
 
 
-def check_pair(pair: Pair) -> None:
-    if not isinstance(pair, Pair):
-        raise TypeError(f"A mixer takes and returns a Pair, not a {type(pair).__name__}.")
-    for image, _ in pair:
-        if not jnp.issubdtype(image.dtype, jnp.floating):
-            raise TypeError(f"A Pair's images must be floats in [0, 1], not {image.dtype}.")
+def _wrap_apply(augment: Augmentation, wrapper: Callable[..., Any], *options: Any) -> None:
+    """Puts `apply` inside `wrapper` wherever it is called, and in a copy not twice."""
+    apply: Any = augment.apply
+    apply = apply.args[0] if getattr(apply, "func", None) is wrapper else apply
+    object.__setattr__(augment, "apply", functools.partial(wrapper, apply, *options))
 
 
-def _check_results(augment: Augmentation, check: Callable[[Any], None]) -> None:
-    """Has `augment.apply` check what it returns, wherever it is called."""
-    apply = augment.apply
+def _checked_transform(apply: Any, floats: bool, draw: Draw, image: Array) -> Array:
+    given = image if floats or not is_float(image) else _rounded(image)
+    result = apply(draw, given)
+    if result.dtype != given.dtype:
+        raise TypeError(
+            f"A Transform's `apply` was given {given.dtype} and must return that, not "
+            f"{result.dtype}. {CONVERT}"
+        )
+    check_layout(result, "HWC")
+    return to_float(result) if is_float(image) else result
 
-    def checked(draw: Draw, x: Any) -> Any:
-        check(result := apply(draw, x))
-        return result
 
-    object.__setattr__(augment, "apply", checked)
+def _checked_mixer(apply: Any, draw: Draw, pair: Pair) -> Pair:
+    check_pair(result := apply(draw, pair))
+    return result
+
+
+@jax.custom_jvp
+def _rounded(image: Array) -> Array:
+    return to_uint8(image)
+
+
+@_rounded.defjvp
+def _(primals: Any, tangents: Any) -> Any:
+    raise TypeError("No gradient passes a Transform that works in 8 bits. Give it `floats=True`.")

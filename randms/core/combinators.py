@@ -14,9 +14,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from randms.core.augmentation import Augmentation, Draw, Mixer, Pair, Scope, Transform
+from randms.core.augmentation import Augmentation, Mixer, Scope, Transform, unmoved
+from randms.core.carrying import moving
 from randms.core.control import over_examples, switch
-from randms.core.options import require
+from randms.core.examples import Draw, Pair, full_precision
+from randms.core.options import check_fraction, is_known, require
+from randms.core.pickling import factory
 from randms.core.pixels import Shape, to_float, to_uint8
 from randms.core.shares import mix_in_turn
 
@@ -24,15 +27,17 @@ A = TypeVar("A", Transform, Mixer)
 Apply = Callable[[Draw, Any], Any]
 
 
+@factory
 def none() -> Transform:
     """Leaves the images as they are."""
-    return Transform(lambda key, shape: (), lambda draw, image: image, lambda draw: "")
+    return Transform(lambda key, shape: (), unmoved, lambda draw: "", move=unmoved, floats=True)
 
 
 @overload
 def chain(*parts: Transform) -> Transform: ...  # type: ignore[overload-overlap]
 @overload
 def chain(*parts: Augmentation) -> Mixer: ...
+@factory
 def chain(*parts: Augmentation) -> Augmentation:
     """Applies the parts in order. The draw is a tuple of theirs.
 
@@ -65,18 +70,21 @@ def one_of(  # type: ignore[overload-overlap]
 ) -> Transform: ...
 @overload
 def one_of(*parts: Augmentation, weights: Sequence[float] | None = None) -> Mixer: ...
+@factory
 def one_of(*parts: Augmentation, weights: Sequence[float] | None = None) -> Augmentation:
     """Applies one part, chosen uniformly or in proportion to `weights`.
 
     The draw is `{"choice": the part's index, "parts": a draw for each part}`.
     """
     parts = _of_one_kind(parts)
-    odds = np.ones(len(parts)) if weights is None else np.asarray(weights, float)
+    known = is_known(weights)
+    odds = (np if known else jnp).asarray([1] * len(parts) if weights is None else weights, float)
     require(
-        odds.shape == (len(parts),) and odds.min() >= 0 and 0 < odds.sum() < np.inf,
+        odds.shape == (len(parts),)
+        and (not known or (odds.min() >= 0 and 0 < odds.sum() < np.inf)),
         f"weights must be {len(parts)} numbers, none negative and not all zero; got {weights}",
     )
-    edges = (np.cumsum(odds) / odds.sum())[:-1].astype(np.float32)
+    edges = (odds.cumsum() / odds.sum())[:-1].astype(np.float32)
 
     def draw(key: Array, shape: Shape) -> Draw:
         choice_key, *keys = jax.random.split(key, 1 + len(parts))
@@ -98,14 +106,16 @@ def one_of(*parts: Augmentation, weights: Sequence[float] | None = None) -> Augm
     return _combined(parts, draw, apply, describe, scope)
 
 
+@factory
 def maybe(part: A, probability: float = 0.5) -> A:
     """Applies `part` with this probability: `one_of(none(), part)`, or `part` itself at 1."""
-    require(0 <= probability <= 1, f"probability must be from 0 to 1; got {probability}")
-    if probability == 1:
+    check_fraction(probability=probability)
+    if is_known(probability) and float(probability) == 1:
         return part
     return one_of(none(), part, weights=(1 - probability, probability))
 
 
+@factory
 def both_same(transform: Transform) -> Mixer:
     """Transforms both images of a pair with one draw."""
 
@@ -118,6 +128,7 @@ def both_same(transform: Transform) -> Mixer:
     return Mixer(transform.draw, apply, describe, transform.scope, blends=False)
 
 
+@factory
 def both_apart(transform: Transform) -> Mixer:
     """Transforms each image of a pair with its own draw. Leaves have two rows: own and other."""
 
@@ -132,6 +143,7 @@ def both_apart(transform: Transform) -> Mixer:
     return Mixer(draw, apply, describe, transform.scope, blends=False)
 
 
+@factory
 def per_step(part: A) -> A:
     """Draws the mixing (which mixer, λ, scale) once for the whole batch, as the papers do.
 
@@ -168,7 +180,7 @@ def _combined(
     if isinstance(parts[0], Mixer):
         return Mixer(draw, apply, describe, scope, blends=any(part.blends for part in parts))
     move = functools.partial(combine, [part.move for part in parts])
-    return Transform(draw, apply, describe, scope, move=move)
+    return Transform(draw, apply, describe, scope, move=move, floats=True)
 
 
 def _draw_each(parts: Sequence[Augmentation], keys: Iterable[Array], shape: Shape) -> Draw:
@@ -176,21 +188,15 @@ def _draw_each(parts: Sequence[Augmentation], keys: Iterable[Array], shape: Shap
 
 
 def _transform_both(transform: Transform, draws: Draw, pair: Pair) -> Pair:
-    @jax.custom_jvp
+    read = to_float if full_precision.value else to_uint8
+
+    def one(draw: Draw, image: Array) -> Array:
+        return to_float(transform.apply(draw, image))
+
     def both(draws: Draw, images: list[Array]) -> Array:
-        def one(draw: Draw, image: Array) -> Array:
-            return to_float(transform.apply(draw, image))
+        return over_examples(one, draws, jnp.stack([read(image) for image in images]))
 
-        return over_examples(one, draws, jnp.stack([to_uint8(image) for image in images]))
-
-    # 8-bit pixels have no derivative, and `mix_in_turn` needs to know where they went.
-    @both.defjvp
-    def _(
-        primals: tuple[Draw, list[Array]], tangents: tuple[Any, list[Array]]
-    ) -> tuple[Array, Array]:
-        return both(*primals), over_examples(transform.move, primals[0], jnp.stack(tangents[1]))
-
-    own, other = both(draws, [example.image for example in pair])
+    own, other = moving(both, transform.move)(draws, [example.image for example in pair])
     return Pair(pair.own._replace(image=own), pair.other._replace(image=other))
 
 

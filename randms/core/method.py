@@ -9,7 +9,11 @@ from typing import Any, NamedTuple, Protocol
 
 from jax import Array
 
-from randms.core.augmentation import Augmentation, Draw, Draws, describe_fields
+from randms.core.augmentation import Augmentation, Draws, describe_fields
+from randms.core.examples import Draw
+from randms.core.inputs import Range, read_images, read_labels, read_num_classes
+from randms.core.pickling import Rebuildable, factory
+from randms.core.pixels import is_float
 
 Tap = Callable[[str, Array], Array]
 """`(site, activations) -> activations`, called at "stem", "stage1", "stage2", … and "pooled"."""
@@ -58,9 +62,23 @@ class Prediction(NamedTuple):
     draws: Draw = None  # For previews: one row an example.
 
 
+def _no_variables(*_: Any) -> Variables:
+    return Variables()
+
+
+def _same_state(variables: Variables, *_: Any) -> Any:
+    return variables.state
+
+
+def _same_variables(variables: Variables) -> Variables:
+    return variables
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
-class Method:
-    """Pure functions of this device's uint8 `images` and their `labels`.
+class Method(Rebuildable):
+    """Pure functions of this device's `images` and their `labels`, which are probability vectors.
+
+    The trainer's images are uint8. A call passes any others on as floats in [0, 1].
 
     Attributes:
       predict: `(key, network, variables, images, labels) -> Prediction`. Every device has the
@@ -73,12 +91,38 @@ class Method:
     """
 
     predict: Callable[[Array, Network, Variables, Array, Array], Prediction]
-    init: Callable[[Array, Network, Array, Array], Variables] = lambda *_: Variables()
-    update: Callable[[Variables, Any, Array], Any] = lambda variables, *_: variables.state
+    init: Callable[[Array, Network, Array, Array], Variables] = _no_variables
+    update: Callable[[Variables, Any, Array], Any] = _same_state
     describe: Callable[[Draw], str] = describe_fields
-    typical: Callable[[Variables], Variables] = lambda variables: variables
+    typical: Callable[[Variables], Variables] = _same_variables
+
+    def __call__(
+        self,
+        key: Array,
+        network: Network,
+        variables: Variables,
+        images: Array,
+        labels: Array,
+        *,
+        num_classes: int | None = None,
+        value_range: Range | None = None,
+    ) -> Prediction:
+        """`predict`, on what an `Augmentation` takes. The result's `state` is always set."""
+        images = read_images(images, value_range)
+        labels = read_labels(labels, len(images), read_num_classes(num_classes))
+        found = self.predict(key, network, variables, images, labels)
+        return found._replace(state=variables.state) if found.state is None else found
 
 
+def apply_draws(
+    augment: Augmentation, draws: Draws, images: Array, labels: Array, axis_name: str | None
+) -> tuple[Array, Array]:
+    """`augment.apply_batch`, on the images that a method gets."""
+    value_range = (0, 1) if is_float(images) else None
+    return augment.apply_batch(draws, images, labels, value_range=value_range, axis_name=axis_name)
+
+
+@factory
 def as_method(augment: Augmentation) -> Method:
     """The method that trains on what `augment` returns."""
 
@@ -86,7 +130,7 @@ def as_method(augment: Augmentation) -> Method:
         key: Array, network: Network, variables: Variables, images: Array, labels: Array
     ) -> Prediction:
         draws = augment.draw_batch(key, images.shape, axis_name=network.axis_name)
-        images, labels = augment.apply_batch(draws, images, labels, axis_name=network.axis_name)
+        images, labels = apply_draws(augment, draws, images, labels, network.axis_name)
         return Prediction(network.train(images).logits, labels, draws=draws)
 
     def describe(draw: Draws) -> str:

@@ -4,12 +4,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from randms.core.options import require
 from randms.core.pixels import Shape
-
-
-def check_alpha(alpha: float) -> None:
-    require(0 < alpha < float("inf"), f"alpha must be positive; got {alpha}")
 
 
 def symmetric_beta(key: Array, alpha: float) -> Array:

@@ -1,18 +1,19 @@
 """Keeps a label true to the pixels through several mixers.
 
 A mixer weights the labels as if every pixel of an image had that image's label. After an earlier
-mixer this is false: a box may cover the very patch that was pasted before it. So a chain follows
-the partner's share of each pixel. That share is the pixel's derivative with respect to the
-partner's brightness, which `jax.jvp` gives for any mixer.
+mixer this is false: a box may cover the very patch that was pasted before it. So a chain carries
+the partner's share of each pixel along with the images.
 """
 
+import functools
 from collections.abc import Sequence
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
-from randms.core.augmentation import Draw, Example, Mixer, Pair
+from randms.core.augmentation import Mixer
+from randms.core.carrying import Move, carry
+from randms.core.examples import Draw, Example, Pair
 
 
 def mix_in_turn(mixers: Sequence[Mixer], draws: Draw, pair: Pair) -> Pair:
@@ -22,7 +23,8 @@ def mix_in_turn(mixers: Sequence[Mixer], draws: Draw, pair: Pair) -> Pair:
     counted = shares  # What the labels say: one share for all of an image's pixels.
 
     for mixer, draw in zip(mixers, draws, strict=True):
-        pair, (shares, assumed) = _apply_and_carry(mixer, draw, pair, jnp.stack([shares, counted]))
+        mix = functools.partial(mixer.apply, draw)
+        pair, (shares, assumed) = carry(mix, pair, jnp.stack([shares, counted]), _move_shares)
         if mixer.blends:
             errors = (shares - assumed).mean((1, 2, 3))
             mended = (
@@ -36,17 +38,9 @@ def mix_in_turn(mixers: Sequence[Mixer], draws: Draw, pair: Pair) -> Pair:
     return pair
 
 
-def _apply_and_carry(mixer: Mixer, draw: Draw, pair: Pair, maps: Array) -> tuple[Pair, Array]:
-    """The mixed pair, and `maps` (any number × 2 × HWC) mixed and moved as its two images were."""
-
-    def mix(own: Array, other: Array) -> tuple[Array, Pair]:
-        mixed = mixer.apply(
-            draw, Pair(Example(own, pair.own.label), Example(other, pair.other.label))
-        )
-        return jnp.stack([mixed.own.image, mixed.other.image]), mixed
-
-    def carry(both: Array) -> tuple[Pair, Array]:
-        _, carried, mixed = jax.jvp(mix, (pair.own.image, pair.other.image), (*both,), has_aux=True)
-        return mixed, carried
-
-    return jax.vmap(carry, out_axes=(None, 0))(maps)
+def _move_shares(move: Move, draw: Draw, shares: Array) -> Array:
+    """What a transform fills counts as the rest of its image does, as it would under one mixer."""
+    moved, kept = move(draw, shares), move(draw, jnp.ones_like(shares))
+    any_kept = kept.sum() > 0
+    rest = jnp.where(any_kept, moved.sum() / jnp.where(any_kept, kept.sum(), 1), shares.mean())
+    return jnp.where(kept < 1 - 1e-6, moved + (1 - kept) * rest, moved)

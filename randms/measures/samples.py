@@ -7,13 +7,13 @@ import jax
 import numpy as np
 from jax import Array
 
-from randms.core.augmentation import Augmentation, Example, apply_each
+from randms.core.augmentation import Augmentation, apply_each
+from randms.core.batches import Batch, Formats
+from randms.core.examples import Example
 from randms.core.inputs import read_labels
 from randms.core.pixels import check_images
 
 BATCH = 128
-
-Batch = tuple[np.ndarray, np.ndarray]  # uint8 images and their labels.
 
 
 def sample(
@@ -23,15 +23,15 @@ def sample(
     draw_key, partner_key = jax.random.split(key)
     offsets = jax.random.randint(partner_key, rows.shape, 1, max(len(images), 2))
     partners = (rows + np.asarray(offsets)) % len(images)
-    own, other = ((images[i], labels[i].astype(np.float32)) for i in (rows, partners))
+    own, other = (Batch(images[i], labels[i].astype(np.float32)) for i in (rows, partners))
     return _apply(draw_key, augment, own, other), partners
 
 
 @functools.partial(jax.jit, static_argnames="augment")
 def _apply(key: Array, augment: Augmentation, own: Batch, other: Batch) -> Example:
-    size, *shape = own[0].shape
+    size, *shape = own.images.shape
     draws = jax.vmap(lambda key: augment.draw(key, tuple(shape)))(jax.random.split(key, size))
-    return Example(*apply_each(augment, draws, own, other))
+    return Example(*apply_each(augment, draws, own, other, Formats())[:2])
 
 
 def passes(

@@ -2,19 +2,21 @@
 
 import functools
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 from randms import ops
-from randms.core.augmentation import Draw, Transform
+from randms.core.augmentation import Transform, unmoved
 from randms.core.combinators import row
 from randms.core.control import fold, over_examples, when
-from randms.core.method import Method, Network, Prediction, Variables
-from randms.core.options import require
-from randms.core.pixels import Shape, to_float, to_uint8
+from randms.core.examples import Draw
+from randms.core.method import Method, Network, Prediction, Variables, apply_draws
+from randms.core.options import check, check_count, check_not_negative, require
+from randms.core.pickling import factory
+from randms.core.pixels import Shape, in_format_of, is_float, to_float
 from randms.core.sampling import below
 from randms.ops import affine
 from randms.ops.resampling import bilinear_warp
@@ -38,6 +40,7 @@ ENHANCERS: Table = {
 }
 
 
+@factory
 def augmix(
     *,
     severity: float = 3.0,
@@ -52,7 +55,7 @@ def augmix(
     `consistency` weights the Jensen-Shannon divergence of the three predictions. For the other
     options, see `augmix_view`.
     """
-    require(consistency >= 0, f"consistency must not be negative; got {consistency}")
+    check_not_negative(consistency=consistency)
     view = augmix_view(
         severity=severity, width=width, depth=depth, enhancers=enhancers, exclude=exclude
     )
@@ -64,15 +67,16 @@ def augmix(
             return view.draw_batch(key, images.shape, axis_name=network.axis_name)
 
         draws = jax.vmap(draw)(jax.random.split(key))
-        views, _ = lax.map(lambda drawn: view.apply_batch(drawn, images, labels), draws)
+        views, _ = lax.map(lambda drawn: apply_draws(view, drawn, images, labels, None), draws)
         logits = network.train(jnp.concatenate([to_float(images), *views])).logits
-        logits = logits.reshape(3, len(images), *logits.shape[1:])
+        logits = jnp.stack(jnp.split(logits, 3))
         loss = consistency * jensen_shannon(logits).mean()
         return Prediction(logits[0], labels, loss, draws=row(draws.params, -1))
 
     return Method(predict, describe=view.describe)
 
 
+@factory
 def augmix_view(
     *,
     severity: float = 3.0,
@@ -92,12 +96,8 @@ def augmix_view(
         AugMix's own table, so up to a severity of 5 they change an image less as it rises.
       exclude: Ops never to draw.
     """
-    require(0.1 <= severity <= 10, f"severity must be from 0.1 to 10; got {severity}")
-    for name, count in (("width", width), ("depth", depth)):
-        require(
-            isinstance(count, int) and count >= 1,
-            f"{name} must be a whole number, 1 or more; got {count!r}",
-        )
+    check("from 0.1 to 10", lambda x: 0.1 <= x <= 10, severity=severity)
+    check_count(1, width=width, depth=depth)
 
     def levels(key: Array, shape: Shape) -> Array:
         u = jax.random.uniform(key, shape, jnp.float32, -1, 1)
@@ -118,15 +118,25 @@ def augmix_view(
             "share": u[2, 0],
         }
 
-    def apply(draw: Draw, image: Array) -> Array:
+    def blend(change: Callable[[Draw, Array], Array], draw: Draw, image: Array) -> Array:
         def link(drawn: tuple[Array, Draw], x: Array) -> Array:
             used, op_draw = drawn
-            return when(used, functools.partial(op.apply, op_draw), x)
+            return when(used, functools.partial(change, op_draw), x)
 
         used = jnp.arange(depth)[None, :] < draw["depth"][:, None]
         chains = over_examples(lambda links: fold(link, links, image), (used, draw["ops"]))
         mixed = sum(w * to_float(x) for w, x in zip(draw["weight"], chains, strict=True))
-        return to_uint8((1 - draw["share"]) * to_float(image) + draw["share"] * mixed)
+        return in_format_of(image, (1 - draw["share"]) * to_float(image) + draw["share"] * mixed)
+
+    def move(draw: Draw, x: Array) -> Array:
+        if op.move is unmoved:
+            return x
+        require(
+            is_float(x),
+            "augmix_view blends copies that have moved apart, so no mask fits it. To use masks, "
+            "exclude rotate, shear_x, shear_y, translate_x and translate_y.",
+        )
+        return blend(op.move, draw, x)
 
     def describe(draw: Draw) -> str:
         def chain(i: int) -> str:
@@ -135,7 +145,7 @@ def augmix_view(
 
         return " + ".join(map(chain, range(width)))
 
-    return Transform(draw, apply, describe)
+    return Transform(draw, functools.partial(blend, op.apply), describe, move=move, floats=True)
 
 
 def jensen_shannon(logits: Array) -> Array:

@@ -16,7 +16,8 @@ from jax import Array, lax
 from randms import sharding
 from randms.core.augmentation import Draws
 from randms.core.method import Forward, Method, Network, Prediction, Variables, as_method
-from randms.core.options import require
+from randms.core.options import check_decay, check_not_negative, require
+from randms.core.pickling import factory
 from randms.core.pixels import to_float
 from randms.methods.pairs import interpolate, of_partners, pairing
 from randms.mixers.mixup import mixup
@@ -34,6 +35,7 @@ class Copy(NamedTuple):
     steps: Array
 
 
+@factory
 def automix(
     *,
     alpha: float = 2.0,
@@ -52,8 +54,8 @@ def automix(
         Tiny-ImageNet recipes it does not.
       per_step: Whether one λ serves the whole batch.
     """
-    require(0 <= momentum < 1, f"momentum must be at least 0 and below 1; got {momentum}")
-    require(area_weight >= 0, f"area_weight must not be negative; got {area_weight}")
+    check_decay(momentum=momentum)
+    check_not_negative(area_weight=area_weight)
     pairs = pairing(mixup(alpha=alpha).draw, name="automix", per_step=per_step)
 
     def init(key: Array, network: Network, images: Array, labels: Array) -> Variables:
@@ -133,7 +135,8 @@ def mix_block(block: dict[str, Layer], own: Array, other: Array) -> Array:
     own, other = (x.reshape(size, height * width, -1) for x in (own, other))
     queries, keys = _linear(block["query"], own), _linear(block["query"], other)
     attention = jax.nn.softmax(queries @ keys.mT / math.sqrt(keys.shape[-1]))
-    return jax.nn.sigmoid(attention @ _linear(block["value"], other)).reshape(size, height, width)
+    weights = jax.nn.sigmoid(attention @ _linear(block["value"], other))
+    return weights[..., 0].reshape(size, height, width)
 
 
 def _features(forward: Forward) -> Array:

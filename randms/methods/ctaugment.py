@@ -12,16 +12,17 @@ import numpy as np
 from jax import Array, lax
 
 from randms import ops, sharding
-from randms.core.augmentation import Draw
 from randms.core.combinators import row
 from randms.core.control import fold, over_examples
+from randms.core.examples import Draw
 from randms.core.method import Method, Network, Prediction, Variables
-from randms.core.options import require
-from randms.core.pixels import Shape, to_float
+from randms.core.options import check_count, check_decay, check_fraction
+from randms.core.pickling import factory
+from randms.core.pixels import Shape, is_float, to_float
 from randms.core.sampling import below
 from randms.ops import affine, resampling
 from randms.ops.boxes import box
-from randms.transforms.op_tables import Op, Table, apply_row, fixed, without
+from randms.transforms.op_tables import Op, Table, apply_row, fixed, pick, without
 
 MOST_BINS = 17
 
@@ -31,7 +32,7 @@ def _towards(op: Callable[[Array], Array]) -> Op:
 
     def apply(image: Array, level: Array) -> Array:
         start = image.astype(jnp.float32)
-        return (start + level * (op(image) - start)).astype(jnp.uint8)
+        return (start + level * (op(image) - start)).astype(image.dtype)
 
     return Op(apply, prepare=lambda u, shape: u[0])
 
@@ -52,7 +53,8 @@ def _rescale(image: Array, u: Array) -> Array:
 def _cutout(image: Array, u: Array) -> Array:
     half = (1 + (0.499 * u[0] * min(image.shape[:2])).astype(jnp.int32)) // 2
     centre = below(u[2:], jnp.array(image.shape[:2]))
-    return jnp.where(box(image.shape, centre - half, centre + half)[..., None], 127, image)
+    grey = 127 / 255 if is_float(image) else 127
+    return jnp.where(box(image.shape, centre - half, centre + half)[..., None], grey, image)
 
 
 # A row's value is four levels: its two settings, and a place in the image.
@@ -60,7 +62,7 @@ OPS: Table = {
     "identity": fixed(ops.identity),
     "autocontrast": _towards(ops.autocontrast),
     "equalize": _towards(ops.equalize),
-    "invert": _towards(lambda image: 255 - image),
+    "invert": _towards(ops.invert),
     "blur": _towards(resampling.blur),
     "smooth": _towards(lambda image: ops.sharpness(image, 0)),
     "brightness": _enhancer(ops.brightness),
@@ -84,6 +86,7 @@ BINS = dict.fromkeys(OPS, (MOST_BINS, 1)) | {
 }
 
 
+@factory
 def ctaugment(
     *, n: int = 2, threshold: float = 0.8, decay: float = 0.99, exclude: Collection[str] = ()
 ) -> Method:
@@ -97,34 +100,40 @@ def ctaugment(
       decay: How much of its weight a bin keeps at each probe.
       exclude: Ops never to draw.
     """
-    require(isinstance(n, int) and n >= 1, f"n must be a whole number, 1 or more; got {n!r}")
-    require(0 <= threshold <= 1, f"threshold must be from 0 to 1; got {threshold}")
-    require(0 <= decay < 1, f"decay must be at least 0 and below 1; got {decay}")
+    check_count(1, n=n)
+    check_fraction(threshold=threshold)
+    check_decay(decay=decay)
     table = without(OPS, exclude)
-    if "solarize" in exclude:  # Inverting is solarizing at 0, and harms the same labels.
-        table = without(table, table.keys() & {"invert"})
     names, rows = list(table), list(table.values())
     bins = np.array([BINS[name] for name in names], np.int32)
     in_use = (np.arange(MOST_BINS) < bins[..., None]).astype(np.float32)
 
-    def draw(key: Array, odds: Array) -> Draw:
+    def draw(key: Array, odds: Array, shape: Shape) -> Draw:
         u = jax.random.uniform(key, (n, 7), jnp.float32)
-        op, for_bin, within_bin, place = below(u[:, 0], len(rows)), u[:, 1:3], u[:, 3:5], u[:, 5:]
+        op = pick(rows, u[:, 0], shape)
+        for_bin, within_bin, place = u[:, 1:3], u[:, 3:5], u[:, 5:]
         edges = odds[op].cumsum(-1)
         chosen = (edges < edges[..., -1:] * (1 - for_bin[..., None])).sum(-1)
         levels = jnp.hstack([(chosen + within_bin) / jnp.asarray(bins)[op], place])
         return {"op": op, "bin": chosen, "levels": levels}
 
-    def apply(draw: Draw, image: Array) -> Array:
-        return fold(lambda op, x: apply_row(rows, op["op"], op["levels"], x), draw, image)
+    def apply(draws: Draw, images: Array, _: str | None) -> Array:
+        def one(draw: Draw, image: Array) -> Array:
+            return fold(lambda op, x: apply_row(rows, op["op"], op["levels"], x), draw, image)
+
+        return to_float(over_examples(one, draws, images))
 
     def learn(
         weights: Array, probes: Draw, scores: Array, counts: Array, axis_name: str | None
     ) -> Array:
         """Moves each bin as its probes would one by one, had they all their mean score."""
-        hits = jax.nn.one_hot(probes["op"], len(rows)), jax.nn.one_hot(probes["bin"], MOST_BINS)
-        tallies = jnp.stack([counts, counts * scores])
-        sums = jnp.einsum("te,eno,ensb->tosb", tallies, *hits, precision="highest")
+
+        def tally(probes: Draw, scores: Array, counts: Array, _: str | None) -> Array:
+            hits = jax.nn.one_hot(probes["op"], len(rows)), jax.nn.one_hot(probes["bin"], MOST_BINS)
+            tallies = jnp.stack([counts, counts * scores])
+            return jnp.einsum("te,eno,ensb->tosb", tallies, *hits, precision="highest")[None]
+
+        sums = sharding.over_shards(tally, probes, scores, counts, axis_name=axis_name).sum(0)
         count, total = sums if axis_name is None else lax.psum(sums, axis_name)
         kept = decay**count
         return kept * weights + (1 - kept) * total / jnp.maximum(count, 1)
@@ -142,8 +151,8 @@ def ctaugment(
         def augment(key_and_odds: tuple[Array, Array]) -> tuple[Draw, Array]:
             key, odds = key_and_odds
             keys = sharding.example_keys(key, len(images), network.axis_name)
-            draws = jax.vmap(draw, (0, None))(keys, odds)
-            return draws, to_float(over_examples(apply, draws, images))
+            draws = jax.vmap(lambda key: draw(key, odds, images.shape[1:]))(keys)
+            return draws, sharding.over_shards(apply, draws, images, axis_name=network.axis_name)
 
         # One batch to train on and one of probes, in a loop so that the ops are compiled once.
         both = lax.map(augment, (jax.random.split(key), jnp.stack([odds, in_use])))

@@ -7,6 +7,7 @@ from jax import Array
 from randms.core.augmentation import Draws
 from randms.core.method import Method, Network, Prediction, Variables, as_method
 from randms.core.options import require
+from randms.core.pickling import factory
 from randms.core.pixels import to_float
 from randms.core.sampling import below
 from randms.methods.pairs import interpolate, of_partners, pairing
@@ -14,6 +15,7 @@ from randms.methods.sites import check_sites
 from randms.mixers.mixup import mixup
 
 
+@factory
 def manifold_mixup(
     *,
     alpha: float = 2.0,

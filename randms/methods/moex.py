@@ -4,14 +4,16 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from randms.core.augmentation import Draw
+from randms.core.examples import Draw
 from randms.core.method import Method, Network, Prediction, Variables, as_method
-from randms.core.options import require
+from randms.core.options import check_fraction
+from randms.core.pickling import factory
 from randms.core.pixels import Shape, to_float
 from randms.methods.pairs import interpolate, of_partners, pairing
 from randms.methods.sites import check_sites
 
 
+@factory
 def moex(
     *, probability: float = 0.25, lam: float = 0.5, site: str = "stem", per_step: bool = False
 ) -> Method:
@@ -23,8 +25,7 @@ def moex(
       site: Where in the network.
       per_step: Whether one coin serves the whole batch.
     """
-    require(0 <= probability <= 1, f"probability must be from 0 to 1; got {probability}")
-    require(0 <= lam <= 1, f"lam must be from 0 to 1; got {lam}")
+    check_fraction(probability=probability, lam=lam)
 
     def draw(key: Array, shape: Shape) -> Draw:
         return {"exchange": jax.random.bernoulli(key, probability)}

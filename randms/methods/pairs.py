@@ -6,7 +6,8 @@ from typing import Any
 from jax import Array
 
 from randms import sharding
-from randms.core.augmentation import Draw, Draws, Mixer, Scope, describe_fields
+from randms.core.augmentation import Draws, Mixer, Scope, describe_fields
+from randms.core.examples import Draw
 from randms.core.method import Network
 from randms.core.pixels import Shape
 

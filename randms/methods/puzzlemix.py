@@ -13,12 +13,14 @@ import numpy as np
 from jax import Array, lax
 
 from randms import sharding
-from randms.core.augmentation import Draw, Mixer, Pair, Scope
+from randms.core.augmentation import Mixer, Scope
 from randms.core.control import is_vectorized, repeat, switch
-from randms.core.method import Method, Network, Prediction, Variables, as_method
-from randms.core.options import require
+from randms.core.examples import Draw, Pair
+from randms.core.method import Method, Network, Prediction, Variables, apply_draws, as_method
+from randms.core.options import check_not_negative, check_positive, require
+from randms.core.pickling import factory
 from randms.core.pixels import Shape, to_float
-from randms.core.sampling import below, check_alpha, symmetric_beta
+from randms.core.sampling import below, symmetric_beta
 from randms.methods.graph_cut import cheapest_labels
 from randms.methods.pairs import of_partners
 from randms.mixers.blend import blend
@@ -27,6 +29,7 @@ from randms.objectives.phases import cross_entropy
 SHARES = np.array([0, 0.5, 1], np.float32)  # The partner's weight in a cell, by the cell's label.
 
 
+@factory
 def puzzlemix(
     *,
     alpha: float = 1.0,
@@ -48,14 +51,13 @@ def puzzlemix(
       transport: The cost of moving a patch; None moves none.
       per_step: Whether one λ and one grid serve the whole batch.
     """
-    check_alpha(alpha)
+    check_positive(alpha=alpha)
     require(
         len(grids) > 0 and all(isinstance(b, int) and 1 <= b <= 32 for b in grids),
         f"grids must be one or more whole numbers from 1 to 32; got {grids}",
     )
     weights = {"beta": beta, "gamma": gamma, "eta": eta}
-    for name, cost in {**weights, "transport": transport}.items():
-        require(cost is None or cost >= 0, f"{name} must not be negative; got {cost}")
+    check_not_negative(**weights, transport=0 if transport is None else transport)
 
     def draw(key: Array, shape: Shape) -> Draw:
         lam_key, grid_key = jax.random.split(key)
@@ -116,7 +118,7 @@ def puzzlemix(
         own = gradient_saliency(network, to_float(images), labels)
         both = jnp.stack([own, of_partners(own, draws, network)], 1)
         informed = draws._replace(params=draws.params | {"saliency": both})
-        mixed, targets = mixer.apply_batch(informed, images, labels, axis_name=network.axis_name)
+        mixed, targets = apply_draws(mixer, informed, images, labels, network.axis_name)
         return Prediction(network.train(mixed).logits, targets, draws=draws)
 
     return Method(predict, describe=as_method(mixer).describe)

@@ -8,10 +8,12 @@ import jax.numpy as jnp
 from jax import Array
 
 from randms import sharding
-from randms.core.augmentation import Augmentation, Draw
+from randms.core.augmentation import Augmentation
 from randms.core.combinators import both_apart, chain, maybe
-from randms.core.method import Method, Network, Prediction, Variables, as_method
-from randms.core.options import require
+from randms.core.examples import Draw
+from randms.core.method import Method, Network, Prediction, Variables, apply_draws, as_method
+from randms.core.options import check_fraction
+from randms.core.pickling import factory
 from randms.core.pixels import to_float
 from randms.mixers.mixup import mixup
 from randms.transforms.preset_randaugment import preset_randaugment
@@ -20,6 +22,7 @@ MOST = 0.9  # Some images always stay clean, to measure the accuracy on.
 MEMORY = 0.95  # Of that accuracy, from step to step.
 
 
+@factory
 def randblend(
     *, ops: float = 0.75, mix: float = 0.9, alpha: float = 1.0, exclude: Collection[str] = ()
 ) -> Method:
@@ -31,12 +34,12 @@ def randblend(
       alpha: λ is drawn from Beta(α, α).
       exclude: Ops never to use.
     """
-    for name, chance in (("ops", ops), ("mix", mix)):
-        require(0 <= chance <= 1, f"{name} must be from 0 to 1; got {chance}")
+    check_fraction(ops=ops, mix=mix)
     xform = maybe(preset_randaugment(exclude=exclude), ops)
     return paced(chain(both_apart(xform), maybe(mixup(alpha=alpha), mix)))
 
 
+@factory
 def paced(augment: Augmentation) -> Method:
     """Augments an example with a chance equal to the recent accuracy on those that it left clean.
 
@@ -53,7 +56,7 @@ def paced(augment: Augmentation) -> Method:
         axis, size = network.axis_name, len(images)
         draw_key, coin_key = jax.random.split(key)
         draws = augment.draw_batch(draw_key, images.shape, axis_name=axis)
-        changed, targets = augment.apply_batch(draws, images, labels, axis_name=axis)
+        changed, targets = apply_draws(augment, draws, images, labels, axis)
 
         right, seen = variables.state
         chance = jnp.minimum(right / jnp.maximum(seen, 1e-6), MOST)

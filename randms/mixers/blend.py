@@ -11,8 +11,11 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from randms.core.augmentation import Draw, Example, Mixer, Pair, check_pair, describe_fields
+from randms.core.augmentation import Mixer, describe_fields
+from randms.core.carrying import held
+from randms.core.examples import Draw, Example, Pair, check_pair
 from randms.core.inputs import SLACK, require_within
+from randms.core.pickling import factory
 from randms.core.pixels import Shape
 
 TRIALS = 32
@@ -27,6 +30,10 @@ def blend(pair: Pair, mask: ArrayLike, *, check: bool = True) -> Pair:
       check: Whether to refuse weights outside [0, 1]. If they are traced, the label becomes NaN.
     """
     check_pair(pair)
+    return _blend(pair, held(mask), check)
+
+
+def _blend(pair: Pair, mask: ArrayLike, check: bool) -> Pair:
     if check:
         _check_weights(mask)
     mask = jnp.asarray(mask)
@@ -41,6 +48,7 @@ def blend(pair: Pair, mask: ArrayLike, *, check: bool = True) -> Pair:
     return pair._replace(own=Example(image, _lerp(pair.own.label, pair.other.label, share)))
 
 
+@factory
 def mask_mixer(
     draw: Callable[[Array, Shape], Draw],
     mask: Callable[[Draw, Shape], ArrayLike],
@@ -68,7 +76,7 @@ def mask_mixer(
         weights = mask(drawn, pair.own.image.shape)
         if check and jnp.result_type(weights) != jnp.bool:
             try_out(pair.own.image.shape)
-        return blend(pair, weights, check=check)
+        return _blend(pair, weights, check)
 
     return Mixer(draw, apply, lambda drawn: f"{name} {describe_fields(drawn)}")
 

@@ -5,13 +5,16 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from randms.core.augmentation import Draw, Mixer
-from randms.core.options import require
+from randms.core.augmentation import Mixer
+from randms.core.examples import Draw
+from randms.core.options import check_not_negative, check_positive
+from randms.core.pickling import factory
 from randms.core.pixels import Shape
-from randms.core.sampling import check_alpha, symmetric_beta
+from randms.core.sampling import symmetric_beta
 from randms.mixers.blend import mask_mixer
 
 
+@factory
 def fmix(*, alpha: float = 1.0, decay: float = 3.0) -> Mixer:
     """Keeps the own image on the fraction λ of the pixels where smooth noise is highest.
 
@@ -19,8 +22,8 @@ def fmix(*, alpha: float = 1.0, decay: float = 3.0) -> Mixer:
       alpha: λ is drawn from Beta(α, α).
       decay: The noise's amplitude falls with this power of frequency. More gives larger blobs.
     """
-    check_alpha(alpha)
-    require(decay >= 0, f"decay must not be negative; got {decay}")
+    check_positive(alpha=alpha)
+    check_not_negative(decay=decay)
 
     def draw(key: Array, shape: Shape) -> Draw:
         lam_key, coin_key, noise_key = jax.random.split(key, 3)

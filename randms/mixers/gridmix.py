@@ -4,8 +4,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from randms.core.augmentation import Draw, Mixer
+from randms.core.augmentation import Mixer
+from randms.core.examples import Draw
 from randms.core.options import require
+from randms.core.pickling import factory
 from randms.core.pixels import Shape
 from randms.core.sampling import below
 from randms.mixers.blend import mask_mixer
@@ -13,6 +15,7 @@ from randms.mixers.mixup import mixup
 from randms.ops.boxes import box
 
 
+@factory
 def gridmix(*, alpha: float = 0.2, cells: tuple[int, int] = (2, 6)) -> Mixer:
     """Shows the partner through a grid of square holes, each 1 − λ of its cell.
 

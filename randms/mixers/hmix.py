@@ -3,14 +3,17 @@
 import jax.numpy as jnp
 from jax import Array
 
-from randms.core.augmentation import Draw, Mixer
-from randms.core.options import require
+from randms.core.augmentation import Mixer
+from randms.core.examples import Draw
+from randms.core.options import check_fraction
+from randms.core.pickling import factory
 from randms.core.pixels import Shape
 from randms.mixers.blend import mask_mixer
 from randms.mixers.cutmix import cutmix
 from randms.ops.boxes import box_about
 
 
+@factory
 def hmix(*, alpha: float = 1.0, ratio: float = 0.5) -> Mixer:
     """CutMix inside a box and Mixup outside it, so that the own label's weight is exactly λ.
 
@@ -18,7 +21,7 @@ def hmix(*, alpha: float = 1.0, ratio: float = 0.5) -> Mixer:
       alpha: λ is drawn from Beta(α, α).
       ratio: The box's share of the partner's weight, the paper's r. At 0 this is Mixup.
     """
-    require(0 <= ratio <= 1, f"ratio must be from 0 to 1; got {ratio}")
+    check_fraction(ratio=ratio)
 
     def mask(draw: Draw, shape: Shape) -> Array:
         inside = box_about(shape, draw["centre"], ratio * (1 - draw["lam"]))
@@ -28,6 +31,7 @@ def hmix(*, alpha: float = 1.0, ratio: float = 0.5) -> Mixer:
     return mask_mixer(cutmix(alpha=alpha).draw, mask, name="hmix", check=False)
 
 
+@factory
 def gmix(*, alpha: float = 0.5) -> Mixer:
     """Shows the image of lesser weight through a Gaussian spot about a random pixel."""
 

@@ -18,10 +18,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from randms.core.augmentation import Draw, Example, Mixer, Pair, Scope, Transform
+from randms.core.augmentation import Mixer, Scope, Transform
 from randms.core.combinators import both_apart, both_same, chain, maybe, one_of
 from randms.core.control import switch, when
-from randms.core.options import require
+from randms.core.examples import Draw, Example, Pair
+from randms.core.options import check_fraction
+from randms.core.pickling import factory
 from randms.core.pixels import Shape
 from randms.mixers.mixup import mixup
 from randms.mixers.resizemix import resizemix
@@ -30,6 +32,7 @@ from randms.transforms.preset_randaugment import preset_randaugment
 Range = tuple[float, float]
 
 
+@factory
 def randmsaugment(
     *,
     alpha: float = 1.0,
@@ -50,6 +53,7 @@ def randmsaugment(
     return _one_of_pairings(xform, mixup(alpha=alpha), _onto_partner(scale), last, weights=weights)
 
 
+@factory
 def randmsaugment_minus(
     *,
     alpha: float = 1.0,
@@ -63,6 +67,7 @@ def randmsaugment_minus(
     return _one_of_pairings(xform, mixup(alpha=alpha), _onto_partner(scale))
 
 
+@factory
 def ft_ip(
     *, alpha: float = 1.0, n: int = 2, cutout: bool = False, exclude: Collection[str] = ()
 ) -> Mixer:
@@ -71,6 +76,7 @@ def ft_ip(
     return chain(both_same(xform), mixup(alpha=alpha))
 
 
+@factory
 def ft_rp(
     *, scale: Range = (0.2, 0.8), n: int = 2, cutout: bool = False, exclude: Collection[str] = ()
 ) -> Mixer:
@@ -79,6 +85,7 @@ def ft_rp(
     return chain(both_apart(maybe(xform)), _onto_partner(scale))
 
 
+@factory
 def ip_rp(
     *,
     alpha: float = 1.0,
@@ -92,7 +99,7 @@ def ip_rp(
     areas. With `alternate` (the paper's §7.2), a coin for the patch and another for the background
     decide whether the interpolation takes that place.
     """
-    require(0 <= threshold <= 1, f"threshold must be from 0 to 1; got {threshold}")
+    check_fraction(threshold=threshold)
     interp, paste = mixup(alpha=alpha), _onto_partner(scale)
 
     def draw(key: Array, shape: Shape) -> Draw:

@@ -4,22 +4,25 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from randms.core.augmentation import Draw, Mixer, Pair, Scope, describe_fields
-from randms.core.options import require
+from randms.core.augmentation import Mixer, Scope, describe_fields
+from randms.core.examples import Draw, Pair
+from randms.core.options import check_range
+from randms.core.pickling import factory
 from randms.core.pixels import Shape
 from randms.core.sampling import below
 from randms.mixers.blend import blend
 from randms.ops.boxes import box
 
 
+@factory
 def resizemix(*, scale: tuple[float, float] = (0.1, 0.8)) -> Mixer:
     """Shrinks all of the partner and pastes it in. The label follows the pasted area.
 
     Args:
       scale: The range of the patch's side, as a fraction of the image's.
     """
+    check_range("within (0, 1]", lambda x: 0 < x <= 1, scale=scale)
     low, high = scale
-    require(0 < low <= high <= 1, f"scale must be (low, high) within (0, 1]; got {scale}")
 
     def draw(key: Array, shape: Shape) -> Draw:
         u = jax.random.uniform(key, (3,), jnp.float32)

@@ -1,10 +1,12 @@
 """A loss under which the classes of a mixed image do not compete with each other."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from randms.core.options import require
+from randms.core.options import check_fraction
 from randms.objectives.phases import Objective, Phase, Term, clean_last, cross_entropy
 
 
@@ -15,12 +17,8 @@ def decoupled(*, share: float = 0.7, drop: float = 0.9) -> Objective:
       share: The weight of `decoupled_cross_entropy`. Cross-entropy has the rest.
       drop: 1 has no clean end.
     """
-    require(0 <= share <= 1, f"share must be from 0 to 1; got {share}")
-
-    def loss(logits: Array, labels: Array) -> Array:
-        apart, together = decoupled_cross_entropy(logits, labels), cross_entropy(logits, labels)
-        return share * apart + (1 - share) * together
-
+    check_fraction(share=share)
+    loss = functools.partial(_partly_decoupled, share)
     return clean_last((Phase(1.0, Term(loss=loss)),), start=drop)
 
 
@@ -35,3 +33,8 @@ def decoupled_cross_entropy(logits: Array, labels: Array) -> Array:
     rivals = jax.nn.logsumexp(jnp.where(absent, logits, -jnp.inf), -1, keepdims=True)
     losses = jnp.where(absent, -jax.nn.log_softmax(logits), jax.nn.softplus(rivals - logits))
     return (labels * losses).sum(-1)
+
+
+def _partly_decoupled(share: float, logits: Array, labels: Array) -> Array:
+    apart, together = decoupled_cross_entropy(logits, labels), cross_entropy(logits, labels)
+    return share * apart + (1 - share) * together

@@ -5,6 +5,7 @@ A rejected image's label is all zeros. Mixing and cross-entropy are both linear 
 method can make the strong view.
 """
 
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -41,13 +42,12 @@ def fixmatch(
       averaged: The average of the weights guesses, in place of the live network.
     """
     require(0 <= threshold <= 1, f"threshold must be from 0 to 1; got {threshold}")
+    guesser = Guesser(ratio, functools.partial(_accept_above, threshold), averaged=averaged)
+    return _with_guesses(guesser, weight, start, drop, augment_labelled)
 
-    def accept(state: None, probabilities: Array, axis_name: str | None) -> tuple[Array, None]:
-        return probabilities.max(-1) >= threshold, state
 
-    return _with_guesses(
-        Guesser(ratio, accept, averaged=averaged), weight, start, drop, augment_labelled
-    )
+def _accept_above(threshold: float, state: None, q: Array, _: str | None) -> tuple[Array, None]:
+    return q.max(-1) >= threshold, state
 
 
 class Averages(NamedTuple):
@@ -80,26 +80,34 @@ def freematch(
     """
     require(fairness >= 0, f"fairness must not be negative; got {fairness}")
     require(decay is None or 0 <= decay < 1, f"decay must be at least 0 and below 1; got {decay}")
-
-    def init(classes: int, steps: int) -> Averages:
-        even = jnp.full(classes, 1 / classes, jnp.float32)
-        kept = min(max(1 - 20 / steps, 0), LONGEST_MEMORY) if decay is None else decay
-        return Averages(even[0], even, even, jnp.float32(kept))
-
-    def accept(state: Averages, q: Array, axis_name: str | None) -> tuple[Array, Averages]:
-        now = sharding.mean((q.max(-1).mean(), q.mean(0), _votes(q).mean(0)), axis_name)
-        moved = (state.decay * a + (1 - state.decay) * b for a, b in zip(state, now, strict=False))
-        state = Averages._make([*moved, state.decay])
-        thresholds = state.confidence * state.probabilities / state.probabilities.max()
-        return q.max(-1) >= thresholds[q.argmax(-1)], state
-
-    def penalty(state: Averages, p: Array, accepted: Array, axis_name: str | None) -> Array:
-        total, votes = sharding.mean((accepted @ p, accepted @ _votes(p)), axis_name)
-        expected, found = _per_vote(state.probabilities, state.histogram), _per_vote(total, votes)
-        return jnp.where(votes.any(), fairness * expected @ jnp.log(found + 1e-12), 0)
-
-    guesser = Guesser(ratio, accept, init, penalty, averaged)
+    init, penalty = (
+        functools.partial(_first_averages, decay),
+        functools.partial(_unfairness, fairness),
+    )
+    guesser = Guesser(ratio, _accept_by_class, init, penalty, averaged)
     return _with_guesses(guesser, weight, start, drop, augment_labelled)
+
+
+def _first_averages(decay: float | None, classes: int, steps: int) -> Averages:
+    even = jnp.full(classes, 1 / classes, jnp.float32)
+    kept = min(max(1 - 20 / steps, 0), LONGEST_MEMORY) if decay is None else decay
+    return Averages(even[0], even, even, jnp.float32(kept))
+
+
+def _accept_by_class(state: Averages, q: Array, axis_name: str | None) -> tuple[Array, Averages]:
+    now = sharding.mean((q.max(-1).mean(), q.mean(0), _votes(q).mean(0)), axis_name)
+    moved = (state.decay * a + (1 - state.decay) * b for a, b in zip(state, now, strict=False))
+    state = Averages._make([*moved, state.decay])
+    thresholds = state.confidence * state.probabilities / state.probabilities.max()
+    return q.max(-1) >= thresholds[q.argmax(-1)], state
+
+
+def _unfairness(
+    fairness: float, state: Averages, p: Array, accepted: Array, axis_name: str | None
+) -> Array:
+    total, votes = sharding.mean((accepted @ p, accepted @ _votes(p)), axis_name)
+    expected, found = _per_vote(state.probabilities, state.histogram), _per_vote(total, votes)
+    return jnp.where(votes.any(), fairness * expected @ jnp.log(found + 1e-12), 0)
 
 
 def pseudolabels(

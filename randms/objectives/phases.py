@@ -21,6 +21,14 @@ class Term(NamedTuple):
     loss: Callable[[Array, Array], Array] = cross_entropy
 
 
+def _no_state(classes: int, steps: int) -> None:
+    return None
+
+
+def _no_penalty(*_: Any) -> float:
+    return 0.0
+
+
 class Guesser(NamedTuple):
     """Chooses which of the network's guesses become labels. Its state is the same on all devices.
 
@@ -35,8 +43,8 @@ class Guesser(NamedTuple):
 
     ratio: int
     accept: Callable[[Any, Array, str | None], tuple[Array, Any]]
-    init: Callable[[int, int], Any] = lambda classes, steps: None
-    penalty: Callable[[Any, Array, Array, str | None], Array | float] = lambda *_: 0.0
+    init: Callable[[int, int], Any] = _no_state
+    penalty: Callable[[Any, Array, Array, str | None], Array | float] = _no_penalty
     averaged: bool = False
 
 

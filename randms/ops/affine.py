@@ -39,24 +39,28 @@ def translation_y(pixels: ArrayLike, shape: Shape) -> Array:
 
 
 def warp(image: Array, matrix: Array) -> Array:
-    """Resamples by nearest neighbour, in Pillow's 16.16 fixed point."""
+    """Resamples by nearest neighbour, in Pillow's 16.16 fixed point. Any dtype will do."""
     height, width, channels = image.shape
 
     def source(a: Array, b: Array, c: Array) -> Array:
         y, x = jnp.indices((height, width), jnp.int32, sparse=True)
         return (_fixed(c + a / 2 + b / 2) + _fixed(a) * x + _fixed(b) * y) >> 16
 
-    def gather(words: Array) -> Array:
+    def gather(pixels: Array) -> Array:
         column, row = source(*matrix[0]), source(*matrix[1])
         inside = (column >= 0) & (column < width) & (row >= 0) & (row < height)
-        sources = words.ravel().at[row * width + column]
-        return jnp.where(inside, sources.get(mode="clip", wrap_negative_indices=False), 0)
+        sources = pixels.reshape(-1, *pixels.shape[2:]).at[row * width + column]
+        found = sources.get(mode="clip", wrap_negative_indices=False)
+        return jnp.where(jnp.expand_dims(inside, range(2, pixels.ndim)), found, 0)
 
+    moves = (matrix != jnp.eye(2, 3)).any()
+    if image.dtype != jnp.uint8 or channels > 4:
+        return when(moves, gather, image)
     # A CPU gathers whole words with vector instructions, if a branch keeps that step on its own.
     words = functools.reduce(
         jnp.add, (image[..., c].astype(jnp.int32) << 8 * c for c in range(channels))
     )
-    words = when((matrix != jnp.eye(2, 3)).any(), gather, words)
+    words = when(moves, gather, words)
     return (words[..., None] >> 8 * lax.broadcasted_iota(jnp.int32, image.shape, 2)).astype(
         jnp.uint8
     )

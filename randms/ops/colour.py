@@ -1,16 +1,29 @@
-"""The nine ops that change a pixel's value and not its place."""
+"""The ops that change a pixel's value and not its place."""
 
 from typing import Any
 
+import dm_pix
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
 from randms.core.control import when
-from randms.core.pixels import truncate
+from randms.core.pixels import (
+    check_colour,
+    clip,
+    in_format_of,
+    is_float,
+    saturate,
+    to_float,
+    truncate,
+    white,
+)
 from randms.ops.boxes import box
 from randms.ops.checked import checked
+
+NUDGE = 1e-3  # Of a level: under 1/255 and over any rounding error, so every backend floors alike.
+LUMA = (19595, 38470, 7471)  # In 65,536ths.
 
 
 @checked
@@ -20,27 +33,40 @@ def identity(x: Array) -> Array:
 
 @checked
 def autocontrast(x: Array) -> Array:
-    """Stretches each channel to span 0 to 255. A flat channel stays as it is."""
+    """Stretches each channel to span black to white. A flat channel stays as it is."""
     rows = x.reshape(len(x), -1)  # Long rows vectorise, where three channels do not.
     low = rows.min(0).reshape(1, *x.shape[1:]).min(1, keepdims=True)
     high = rows.max(0).reshape(1, *x.shape[1:]).max(1, keepdims=True)
-    gain = jnp.where(high > low, 255 / jnp.maximum(high - low, 1), 1)
-    # The nudge is under 1/255 and over any rounding error, so that every backend floors alike.
-    return truncate((x - jnp.where(high > low, low, 0)) * gain + 1e-3)
+    # A float channel that varies only by rounding is flat too.
+    least, nudge = (1e-6, 0) if is_float(x) else (1, NUDGE)
+    varies = high - low >= least
+    gain = jnp.where(varies, white(x) / jnp.maximum(high - low, least), 1)
+    return saturate(x, (x - jnp.where(varies, low, 0)) * gain + nudge)
 
 
 @checked
 def equalize(x: Array) -> Array:
-    """Flattens each channel's histogram."""
+    """Flattens each channel's histogram of 256 bins. Floats keep their order within a bin."""
+    levels = _levels(x)
+    below = lax.platform_dependent(levels, cpu=_below_by_tally, default=_below_by_comparison)
+    step = jnp.where(below < x[..., 0].size, below, 0).max(1, keepdims=True) // 255
+    divisor = jnp.maximum(step, 1)
+    if is_float(x):
+        table = below / divisor
+    else:
+        table = jnp.minimum(lax.div(step // 2 + below, divisor), 255)
+    table = jnp.where(step > 0, table, jnp.arange(256)[None])
+
+    def read(table: Array, levels: Array) -> Array:
+        return _bins(table, levels).get(mode="promise_in_bounds", wrap_negative_indices=False)
 
     def look_up(x: Array) -> Array:
-        levels = _bins(table, x).get(mode="promise_in_bounds", wrap_negative_indices=False)
-        return levels.astype(jnp.uint8)
+        if not is_float(x):
+            return read(table, x).astype(jnp.uint8)
+        slopes = jnp.diff(table, append=table[:, -1:])
+        found = read(table, levels) + (255 * x + NUDGE - levels) * read(slopes, levels)
+        return jnp.where(step.T[None] > 0, clip(found / 255), x)
 
-    below = lax.platform_dependent(x, cpu=_below_by_tally, default=_below_by_comparison)
-    step = jnp.where(below < x[..., 0].size, below, 0).max(1, keepdims=True) // 255
-    table = jnp.minimum(lax.div(step // 2 + below, jnp.maximum(step, 1)), 255)
-    table = jnp.where(step > 0, table, jnp.arange(256)[None])
     # The branch also stops XLA from working out a table entry again for every pixel.
     return when(step.any(), look_up, x)
 
@@ -54,13 +80,23 @@ def brightness(x: Array, factor: ArrayLike) -> Array:
 @checked
 def color(x: Array, factor: ArrayLike) -> Array:
     """0 is grey and 1 is `x`."""
-    return _enhance(x, _luma(x)[..., None], factor)
+    check_colour(x.shape, "color")
+    return _enhance(x, grey(x)[..., None], factor)
+
+
+@checked
+def hue(x: Array, turn: ArrayLike) -> Array:
+    """Adds this fraction of a full turn to the hue. A grey image stays as it is."""
+    check_colour(x.shape, "hue")
+    if x.shape[-1] == 1:
+        return x
+    return in_format_of(x, dm_pix.adjust_hue(to_float(x), jnp.asarray(turn, jnp.float32)))
 
 
 @checked
 def contrast(x: Array, factor: ArrayLike) -> Array:
     """0 is the mean grey level and 1 is `x`."""
-    return _enhance(x, _rounded_mean(_luma(x)), factor)
+    return _enhance(x, grey(x).mean() if is_float(x) else _rounded_mean(grey(x)), factor)
 
 
 @checked
@@ -72,20 +108,41 @@ def sharpness(x: Array, factor: ArrayLike) -> Array:
 
 @checked
 def posterize(x: Array, bits: ArrayLike) -> Array:
-    """Keeps the top `bits` bits."""
-    return x & (0xFF00 >> jnp.asarray(bits).astype(jnp.int32)).astype(jnp.uint8)
+    """Keeps the top `bits` bits of 8. With all 8, a float image keeps its finer steps too."""
+    bits = jnp.asarray(bits).astype(jnp.int32)
+    kept = _levels(x) & (0xFF00 >> bits).astype(jnp.uint8)
+    return jnp.where(bits < 8, to_float(kept), x) if is_float(x) else kept
+
+
+@checked
+def invert(x: Array) -> Array:
+    return white(x) - x
 
 
 @checked
 def solarize(x: Array, threshold: ArrayLike) -> Array:
-    """Inverts the values at or above `threshold`, so 256 inverts none."""
-    return jnp.where(x.astype(jnp.float32) < threshold, x, 255 - x)
+    """Inverts the values at or above `threshold`, an 8-bit level, so 256 inverts none."""
+    levels = 255 * x + NUDGE if is_float(x) else x.astype(jnp.float32)
+    return jnp.where(levels < threshold, x, invert(x))
+
+
+def grey(x: Array) -> Array:
+    """H×W, on the image's own scale: the luma of RGB, and the mean of any other channels."""
+    channels = x.shape[-1]
+    weights = jnp.array([[LUMA if channels == 3 else [65536 // channels] * channels]], jnp.int32)
+    total = (x * weights).sum(-1)
+    return total / weights.sum() if is_float(x) else (total + 32768) >> 16
 
 
 def _enhance(x: Array, reference: Array, factor: ArrayLike) -> Array:
-    """Moves from `reference` towards `x` and beyond it. Like Pillow, it truncates."""
+    """Moves from `reference` towards `x` and beyond it."""
     start, end = reference.astype(jnp.float32), x.astype(jnp.float32)
-    return truncate(start + jnp.asarray(factor, jnp.float32) * (end - start))
+    return saturate(x, start + jnp.asarray(factor, jnp.float32) * (end - start))
+
+
+def _levels(x: Array) -> Array:
+    """The 8-bit level at or below each value."""
+    return truncate(255 * x + NUDGE) if is_float(x) else x
 
 
 def _bins(table: Array, x: Array) -> Any:
@@ -107,11 +164,6 @@ def _below_by_comparison(x: Array) -> Array:
     return (x.reshape(-1, x.shape[-1], 1) < levels).sum(0, dtype=jnp.int32)
 
 
-def _luma(x: Array) -> Array:
-    weights = jnp.array([[[19595, 38470, 7471] if x.shape[-1] == 3 else [65536]]], jnp.int32)
-    return ((x * weights).sum(-1) + 32768) >> 16
-
-
 def _rounded_mean(levels: Array) -> Array:
     """Exact, and taken one axis at a time because a large photo's sum overflows int32."""
     height, width = levels.shape
@@ -123,8 +175,9 @@ def _rounded_mean(levels: Array) -> Array:
 def _smooth(rows: Array, channels: int) -> Array:
     """Pillow's SMOOTH filter: 3×3 ones with 5 at the centre, the outer frame left alone."""
     height, length = rows.shape
-    wide = rows.astype(jnp.uint16)
-    padded = jnp.pad(rows, ((1, 1), (channels, channels))).astype(jnp.uint16)
+    wide = rows if is_float(rows) else rows.astype(jnp.uint16)
+    padded = jnp.pad(rows, ((1, 1), (channels, channels))).astype(wide.dtype)
     neighbours = (padded[i:, j * channels :][:height, :length] for i, j in np.ndindex(3, 3))
     inner = box(rows.shape, jnp.array([1, channels]), jnp.array([height - 1, length - channels]))
-    return jnp.where(inner, (sum(neighbours, 4 * wide) + 6) // 13, wide)
+    total = sum(neighbours, 4 * wide)
+    return jnp.where(inner, total / 13 if is_float(rows) else (total + 6) // 13, wide)

@@ -1,8 +1,11 @@
-"""Interpolating warps and filters, as Pillow computes them, on one uint8 HWC image."""
+"""Interpolating warps and filters, as Pillow computes them, on one HWC image."""
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
+
+from randms.core.pixels import clip, is_float
 
 FILTERS = ("lanczos", "bicubic", "bilinear", "box", "hamming", "nearest")
 
@@ -26,20 +29,19 @@ def bilinear_warp(image: Array, matrix: Array) -> Array:
     (left, right, across), (top, bottom, down) = neighbours(u, width), neighbours(v, height)
     upper, lower = (_lerp(read(row, left), read(row, right), across) for row in (top, bottom))
     inside = (u >= 0) & (u < width) & (v >= 0) & (v < height)
-    return jnp.where(inside[..., None], _lerp(upper, lower, down), 0).astype(jnp.uint8)
+    return jnp.where(inside[..., None], _lerp(upper, lower, down), 0).astype(image.dtype)
 
 
-def enlarge(image: Array, corner: Array, size: Array) -> Array:
-    """Enlarges the box of this (height, width) to the image's size, by bilinear interpolation.
-
-    It also takes a float image, which it does not round.
-    """
-    rounds = image.dtype == jnp.uint8
+def enlarge(image: Array, corner: Array, size: Array, *, nearest: bool = False) -> Array:
+    """Enlarges the box of this (height, width) to the image's size, bilinearly unless `nearest`."""
+    rounds = not is_float(image)
 
     def along(axis: int, pixels: Array) -> Array:
         # Places are counted in whole units, of which a pixel has `unit`, so all backends agree.
         side, unit = image.shape[axis], 2 * image.shape[axis]
         place = jnp.clip((2 * jnp.arange(side) + 1) * size[axis] - side, 0, unit * (size[axis] - 1))
+        if nearest:
+            return pixels.take(corner[axis] + (place + side) // unit, axis, mode="clip")
         before, after = (
             pixels.take(corner[axis] + place // unit + i, axis, mode="clip") for i in (0, 1)
         )
@@ -56,8 +58,8 @@ def zoom(image: Array, margin: ArrayLike, filter_index: ArrayLike) -> Array:
     for axis, pattern in ((1, "xw,hwc->hxc"), (0, "yh,hwc->ywc")):
         weights = _zoom_weights(image.shape[axis], margin, filter_index)
         pixels = jnp.einsum(pattern, weights, pixels, precision="highest")
-        pixels = jnp.clip(jnp.floor(pixels + 0.5), 0, 255)
-    return pixels.astype(jnp.uint8)
+        pixels = clip(pixels) if is_float(image) else jnp.clip(jnp.floor(pixels + 0.5), 0, 255)
+    return pixels.astype(image.dtype)
 
 
 def blur(image: Array) -> Array:
@@ -66,10 +68,12 @@ def blur(image: Array) -> Array:
         return image
 
     def windows(x: Array, side: int) -> Array:
-        return lax.reduce_window(x.astype(jnp.int32), 0, lax.add, (side, side, 1))
+        x = x if is_float(x) else x.astype(jnp.int32)
+        return lax.reduce_window(x, np.zeros((), x.dtype), lax.add, (side, side, 1))
 
     ring = windows(image, 5) - windows(image[1:-1, 1:-1], 3)
-    return image.at[2:-2, 2:-2].set(((ring + 8) >> 4).astype(jnp.uint8))
+    mean = ring / 16 if is_float(image) else (ring + 8) >> 4
+    return image.at[2:-2, 2:-2].set(mean.astype(image.dtype))
 
 
 def _zoom_weights(side: int, margin: ArrayLike, filter_index: ArrayLike) -> Array:

@@ -7,14 +7,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from randms import ops
+from randms.ops import colour
 
 RADII = (12, 24, 28, 48, 56, 112)
 
 
 def saliency(image: Array) -> Array:
     """The H×W map of a uint8 image, in whole levels from 0 to about 255."""
-    grey = _blur(_blur(ops.color(image, 0)[..., 0].astype(jnp.int32)))
+    grey = _blur(_blur(colour.grey(jnp.asarray(image))))
     # On a large photo these sums wrap round, and a window's difference of them is still right.
     sums = jnp.pad(grey.cumsum(0).cumsum(1), ((1, 0), (1, 0)))
     contrast = jnp.stack([_above_surround(grey, sums, radius) for radius in RADII])

@@ -5,12 +5,15 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from randms.core.augmentation import Draw, Transform
-from randms.core.options import require
+from randms.core.augmentation import Transform
+from randms.core.examples import Draw
+from randms.core.options import check_count, require
+from randms.core.pickling import factory
 from randms.core.pixels import Shape
 from randms.core.sampling import below
 
 
+@factory
 def basic(*, flip: bool = True, pad: int = 4) -> Transform:
     """A left-right flip by a coin, then a random crop.
 
@@ -18,7 +21,7 @@ def basic(*, flip: bool = True, pad: int = 4) -> Transform:
       flip: Whether to flip.
       pad: The image is mirrored outward by this many pixels, and cropped back to its size.
     """
-    require(isinstance(pad, int) and pad >= 0, f"pad must be a whole number, 0 or more; got {pad}")
+    check_count(0, pad=pad)
 
     def draw(key: Array, shape: Shape) -> Draw:
         u = jax.random.uniform(key, (3,), jnp.float32)
@@ -33,9 +36,10 @@ def basic(*, flip: bool = True, pad: int = 4) -> Transform:
     def describe(draw: Draw) -> str:
         return "{}shift ({}, {})".format("flip, " if draw["flip"] else "", *draw["shift"])
 
-    return Transform(draw, apply, describe, move=apply)
+    return Transform(draw, apply, describe, move=apply, floats=True)
 
 
+@factory
 def quarter_turn() -> Transform:
     """0 to 3 quarter turns anticlockwise, for square images that have no upright."""
 
@@ -47,4 +51,6 @@ def quarter_turn() -> Transform:
         image = jnp.where(draw["turns"] % 2 == 1, jnp.rot90(image), image)
         return jnp.where(draw["turns"] >= 2, jnp.rot90(image, 2), image)
 
-    return Transform(draw, apply, lambda draw: f"turn {90 * int(draw['turns'])}", move=apply)
+    return Transform(
+        draw, apply, lambda draw: f"turn {90 * int(draw['turns'])}", move=apply, floats=True
+    )

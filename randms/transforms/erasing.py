@@ -1,7 +1,8 @@
 """Cutout and Random Erasing, which paint a box in one colour.
 
-`fill` is that colour, in [0, 1]: three numbers, or one for grey. A grey image gets a colour's
-luma. The data's mean is the colour that standardisation turns into zero.
+`fill` is that colour, in [0, 1]: one number, or one a channel. A grey image gets a colour's
+luma. The data's mean is the colour that standardisation turns into zero. A mask keeps its classes
+under the box, as in torchvision.
 """
 
 from collections.abc import Callable
@@ -12,10 +13,12 @@ import numpy as np
 from jax import Array
 
 from randms import ops
-from randms.core.augmentation import Draw, Transform, describe_fields
+from randms.core.augmentation import Transform, describe_fields, unmoved
 from randms.core.combinators import maybe
-from randms.core.options import require
-from randms.core.pixels import Shape
+from randms.core.examples import Draw
+from randms.core.options import check, check_range, is_known, require
+from randms.core.pickling import factory
+from randms.core.pixels import Shape, is_float
 from randms.core.sampling import below, uniform_pixel
 from randms.ops.boxes import box
 from randms.transforms.op_tables import between
@@ -23,6 +26,7 @@ from randms.transforms.op_tables import between
 TRIES = 100
 
 
+@factory
 def cutout(*, size: float = 0.5, fill: tuple[float, ...] = (0.5,)) -> Transform:
     """Erases a box about a random pixel, as far as it lies inside the image.
 
@@ -31,7 +35,7 @@ def cutout(*, size: float = 0.5, fill: tuple[float, ...] = (0.5,)) -> Transform:
         CIFAR-100.
       fill: The box's colour.
     """
-    require(0 < size <= 1, f"size must be a fraction of the side, in (0, 1]; got {size}")
+    check("a fraction of the side, in (0, 1]", lambda x: 0 < x <= 1, size=size)
 
     def draw(key: Array, shape: Shape) -> Draw:
         half = jnp.array([round(size * side) // 2 for side in shape[:2]])
@@ -40,6 +44,7 @@ def cutout(*, size: float = 0.5, fill: tuple[float, ...] = (0.5,)) -> Transform:
     return _eraser(draw, fill)
 
 
+@factory
 def random_erasing(
     *,
     probability: float = 0.5,
@@ -55,8 +60,8 @@ def random_erasing(
       aspect: The range of its height over its width.
       fill: Its colour.
     """
-    require(0 < area[0] <= area[1] < 1, f"area must be (low, high) within (0, 1); got {area}")
-    require(0 < aspect[0] <= aspect[1], f"aspect must be (low, high), both positive; got {aspect}")
+    check_range("within (0, 1)", lambda x: 0 < x < 1, area=area)
+    check_range("positive", lambda x: x > 0, aspect=aspect)
 
     def draw(key: Array, shape: Shape) -> Draw:
         sides, u = jnp.array(shape[:2]), jax.random.uniform(key, (1 + TRIES, 2), jnp.float32)
@@ -72,16 +77,21 @@ def random_erasing(
 
 
 def _eraser(draw: Callable[[Array, Shape], Draw], fill: tuple[float, ...]) -> Transform:
-    colour = np.asarray(fill, float).reshape(1, 1, -1)
-    require(
-        colour.size in (1, 3) and ((colour >= 0) & (colour <= 1)).all(),
-        f"fill must be one or three numbers from 0 to 1; got {fill}",
-    )
+    check("numbers from 0 to 1", lambda x: x.size and ((x >= 0) & (x <= 1)).all(), fill=fill)
+    colour = (np if is_known(fill) else jnp).asarray(fill, float).reshape(1, 1, -1)
 
     def apply(draw: Draw, image: Array) -> Array:
-        paint = jnp.asarray(np.round(255 * colour), jnp.uint8)
-        paint = paint if image.shape[-1] == 3 else ops.color(paint, 0)[..., :1]
+        paint = jnp.asarray(colour if is_float(image) else (255 * colour).round(), image.dtype)
+        if (colour.size, image.shape[-1]) == (3, 1):
+            paint = ops.color(paint, 0)[..., :1]
+        require(
+            paint.size in (1, image.shape[-1]),
+            f"fill has {colour.size} numbers, and the images have {image.shape[-1]} channels",
+        )
         inside = box(image.shape, draw["corner"], draw["corner"] + draw["size"])
         return jnp.where(inside[..., None], paint, image)
 
-    return Transform(draw, apply, lambda draw: f"erase {describe_fields(draw)}")
+    def describe(draw: Draw) -> str:
+        return f"erase {describe_fields(draw)}"
+
+    return Transform(draw, apply, describe, move=unmoved, floats=True)

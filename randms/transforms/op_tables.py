@@ -9,11 +9,14 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from randms import ops
-from randms.core.augmentation import Draw, Transform
+from randms.core.augmentation import Transform, unmoved
 from randms.core.control import fold, is_vectorized, switch
-from randms.core.options import require
-from randms.core.pixels import Shape
+from randms.core.examples import Draw
+from randms.core.options import check_count, require
+from randms.core.pixels import Shape, is_grey_or_rgb
 from randms.core.sampling import below
+from randms.ops import affine
+from randms.ops.resampling import bilinear_warp
 
 
 class Op(NamedTuple):
@@ -35,39 +38,65 @@ def fixed(op: Callable[[Array], Array]) -> Op:
     return Op(lambda image, value: op(image))
 
 
-def between(low: float, high: float) -> Callable[[Array, Shape], Array]:
+STILL = Op(lambda x, value: x)
+
+
+def between(low: float | Array, high: float | Array) -> Callable[[Array, Shape], Array]:
     return lambda level, shape: low + (high - low) * level
+
+
+def suits(op: Op, shape: Shape) -> bool:
+    """Whether images of this shape can take the op. Those that they cannot are never drawn."""
+    return op.apply is not ops.color or is_grey_or_rgb(shape)
+
+
+def pick(rows: Sequence[Op], uniform: Array, shape: Shape) -> Array:
+    """The numbers of uniformly random rows, among those that suit the images."""
+    suited = [i for i, op in enumerate(rows) if suits(op, shape)]
+    require(suited, f"no op is left that takes images of {shape[-1]} channels")
+    index = below(uniform, len(suited))
+    return index if len(suited) == len(rows) else jnp.array(suited)[index]
+
+
+def values(table: Table, index: Array, level: Array, shape: Shape) -> Array:
+    """The values of the rows at `index` for these levels, in the ops' own units."""
+    every = [op.value(level, shape) if op.value else jnp.zeros(len(index)) for op in table.values()]
+    return lax.select_n(index, *map(jnp.float32, every))
 
 
 def random_ops(
     table: Table, *, n: int, levels: Callable[[Array, Shape], Array] = jax.random.uniform
 ) -> Transform:
-    """Applies `n` rows of `table`, drawn with replacement, at levels drawn by `levels`.
-
-    The draw is `{"op": n row numbers, "value": n values in the ops' own units}`.
-    """
-    require(isinstance(n, int) and n >= 1, f"n must be a whole number, 1 or more; got {n!r}")
-    names, rows = list(table), list(table.values())
+    """Applies `n` rows of `table`, drawn with replacement, at levels drawn by `levels`."""
+    check_count(1, n=n)
 
     def draw(key: Array, shape: Shape) -> Draw:
         op_key, level_key = jax.random.split(key)
-        index = below(jax.random.uniform(op_key, (n,), jnp.float32), len(rows))
-        level = levels(level_key, (n,))
-        values = [op.value(level, shape) if op.value else jnp.zeros(n) for op in rows]
-        return {"op": index, "value": lax.select_n(index, *map(jnp.float32, values))}
+        index = pick([*table.values()], jax.random.uniform(op_key, (n,), jnp.float32), shape)
+        return {"op": index, "value": values(table, index, levels(level_key, (n,)), shape)}
 
-    def apply(draw: Draw, image: Array) -> Array:
+    return drawn_ops(table, draw)
+
+
+def drawn_ops(table: Table, draw: Callable[[Array, Shape], Draw]) -> Transform:
+    """Applies rows of `table` in turn. The draw is `{"op": row numbers, "value": their values}`."""
+    names, rows = list(table), list(table.values())
+    warps = [op if op.apply in (affine.warp, bilinear_warp) else STILL for op in rows]
+
+    def in_turn(rows: Sequence[Op], draw: Draw, image: Array) -> Array:
         return fold(lambda op, x: apply_row(rows, op["op"], op["value"], x), draw, image)
 
     def describe(draw: Draw) -> str:
         drawn = zip(draw["op"], draw["value"], strict=True)
         return ", ".join(f"{names[i]} {v:.3g}" if rows[i].value else names[i] for i, v in drawn)
 
-    return Transform(draw, apply, describe)
+    move = unmoved if set(warps) == {STILL} else functools.partial(in_turn, warps)
+    return Transform(draw, functools.partial(in_turn, rows), describe, move=move, floats=True)
 
 
 def apply_row(rows: Sequence[Op], index: Array, value: Array, image: Array) -> Array:
     """Applies `rows[index]`, where `index` may be traced."""
+    rows = [op if suits(op, image.shape) else STILL for op in rows]
     shared = list(dict.fromkeys(op.apply for op in rows))
     branch_of = [shared.index(op.apply) for op in rows]
 
@@ -89,11 +118,13 @@ def apply_row(rows: Sequence[Op], index: Array, value: Array, image: Array) -> A
 
 
 def without(table: Table, exclude: Collection[str]) -> Table:
-    """`table` less the named ops, which may be any of its own or of the 14."""
+    """`table` less the named ops, which may be any of its own or of `randms.ops`."""
     require(not isinstance(exclude, str), f"exclude must be a list of names; got {exclude!r}")
     known = [*dict.fromkeys([*ops.__all__, *table])]
     for name in exclude:
         require(name in known, f"cannot exclude {name!r}; the ops are {', '.join(known)}")
+    if "solarize" in exclude:  # Inverting is solarizing at 0, and harms the same labels.
+        exclude = [*exclude, "invert"]
     kept = {name: op for name, op in table.items() if name not in exclude}
     require(kept, "exclude leaves no op to draw")
     return kept

@@ -7,10 +7,11 @@ import jax.numpy as jnp
 from jax import Array
 
 from randms import ops
-from randms.core.augmentation import Draw, Transform
+from randms.core.augmentation import Transform, unmoved
 from randms.core.combinators import chain, maybe
-from randms.core.options import require
-from randms.core.pixels import Shape
+from randms.core.examples import Draw
+from randms.core.pickling import factory
+from randms.core.pixels import Shape, is_float, to_float
 from randms.ops import affine
 from randms.ops.boxes import box
 from randms.transforms.op_tables import Op, Table, between, fixed, random_ops, without
@@ -38,6 +39,7 @@ PRESET: Table = {
 }
 
 
+@factory
 def preset_randaugment(
     *, n: int = 2, cutout: bool = False, exclude: Collection[str] = (), probability: float = 1.0
 ) -> Transform:
@@ -49,10 +51,9 @@ def preset_randaugment(
       exclude: Ops never to draw.
       probability: The chance that an image is changed at all.
     """
-    require(0 <= probability <= 1, f"probability must be from 0 to 1; got {probability}")
     policy = random_ops(without(PRESET, exclude), n=n)
     policy = chain(policy, _grey_square()) if cutout else policy
-    return policy if probability == 1 else maybe(policy, probability)
+    return maybe(policy, probability)
 
 
 def _grey_square() -> Transform:
@@ -68,6 +69,6 @@ def _grey_square() -> Transform:
     def apply(draw: Draw, image: Array) -> Array:
         grey = jnp.array([[[125, 123, 114] if image.shape[-1] == 3 else [123]]], jnp.uint8)
         inside = box(image.shape, draw["corner"], draw["corner"] + draw["side"])
-        return jnp.where(inside[..., None], grey, image)
+        return jnp.where(inside[..., None], to_float(grey) if is_float(image) else grey, image)
 
-    return Transform(draw, apply, lambda draw: f"cutout {draw['side']}")
+    return Transform(draw, apply, lambda draw: f"cutout {draw['side']}", move=unmoved, floats=True)

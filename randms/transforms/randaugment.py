@@ -11,7 +11,8 @@ from jax import Array, lax
 
 from randms import ops
 from randms.core.augmentation import Transform
-from randms.core.options import require
+from randms.core.options import check
+from randms.core.pickling import factory
 from randms.core.pixels import Shape
 from randms.core.sampling import below
 from randms.ops import affine
@@ -20,15 +21,23 @@ from randms.transforms.op_tables import Op, Table, fixed, random_ops, without
 TOP = 30
 
 
-def _table(*, percent: int, bits: int, degrees: float, shear: float, shift: int | None) -> Table:
-    """The ops that reach these values at the top magnitude. `shift=None` scales with the image."""
+def magnitudes(
+    *,
+    top: int = TOP,
+    percent: int = 90,
+    bits: int = 4,
+    degrees: float = 30,
+    shear: float = 0.3,
+    shift: int | None = None,
+) -> Table:
+    """The ops that reach these values at the `top` level. `shift=None` scales with the image."""
 
     def factor(level: Array, shape: Shape) -> Array:
-        return (100 * TOP + percent * level) / (100 * TOP)
+        return (100 * top + percent * level) / (100 * top)
 
     def pixels(level: Array, side: int) -> Array:
         reach, per = (150 * side, 331) if shift is None else (shift, 1)
-        return lax.div(level * reach, TOP * per)  # Rounds towards zero.
+        return lax.div((level * reach).astype(jnp.int32), top * per)  # Rounds towards zero.
 
     return {
         "identity": fixed(ops.identity),
@@ -38,29 +47,30 @@ def _table(*, percent: int, bits: int, degrees: float, shear: float, shift: int 
         "color": Op(ops.color, factor),
         "contrast": Op(ops.contrast, factor),
         "sharpness": Op(ops.sharpness, factor),
-        "posterize": Op(ops.posterize, lambda k, _: 8 - jnp.round(bits * abs(k) / TOP)),
-        "solarize": Op(ops.solarize, lambda k, _: 255 - 255 / TOP * abs(k)),
-        "rotate": Op(affine.warp, lambda k, _: degrees / TOP * k, affine.rotation),
-        "shear_x": Op(affine.warp, lambda k, _: shear / TOP * k, affine.shear_x),
-        "shear_y": Op(affine.warp, lambda k, _: shear / TOP * k, affine.shear_y),
+        "posterize": Op(ops.posterize, lambda k, _: 8 - jnp.round(bits * abs(k) / top)),
+        "solarize": Op(ops.solarize, lambda k, _: 255 - 255 / top * abs(k)),
+        "rotate": Op(affine.warp, lambda k, _: degrees / top * k, affine.rotation),
+        "shear_x": Op(affine.warp, lambda k, _: shear / top * k, affine.shear_x),
+        "shear_y": Op(affine.warp, lambda k, _: shear / top * k, affine.shear_y),
         "translate_x": Op(affine.warp, lambda k, shape: pixels(k, shape[1]), affine.translation_x),
         "translate_y": Op(affine.warp, lambda k, shape: pixels(k, shape[0]), affine.translation_y),
     }
 
 
-STANDARD = _table(percent=90, bits=4, degrees=30, shear=0.3, shift=None)
-WIDE = _table(percent=99, bits=6, degrees=135, shear=0.99, shift=32)
+STANDARD = magnitudes()
+WIDE = magnitudes(percent=99, bits=6, degrees=135, shear=0.99, shift=32)
 
 
-def randaugment(*, n: int = 2, m: int = 9, exclude: Collection[str] = ()) -> Transform:
+@factory
+def randaugment(*, n: int = 2, m: int | float = 9, exclude: Collection[str] = ()) -> Transform:
     """`n` of the 14 ops, all at the magnitude `m`.
 
     Args:
       n: How many ops to draw, with replacement.
-      m: From 0 to 30.
+      m: From 0 to 30. It need not be whole.
       exclude: Ops never to draw.
     """
-    require(isinstance(m, int) and 0 <= m <= TOP, f"m must be a whole number, 0 to {TOP}; got {m}")
+    check(f"from 0 to {TOP}", lambda x: 0 <= x <= TOP, m=m)
 
     def levels(key: Array, shape: Shape) -> Array:
         return m * jax.random.rademacher(key, shape, jnp.int32)
@@ -68,6 +78,7 @@ def randaugment(*, n: int = 2, m: int = 9, exclude: Collection[str] = ()) -> Tra
     return random_ops(without(STANDARD, exclude), n=n, levels=levels)
 
 
+@factory
 def trivialaugment(*, wide: bool = True, exclude: Collection[str] = ()) -> Transform:
     """One of the 14 ops, at a uniformly random magnitude.
 

@@ -5,15 +5,18 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from randms.core.augmentation import Draw, Transform
-from randms.core.options import require
-from randms.core.pixels import Shape
+from randms.core.augmentation import Transform
+from randms.core.examples import Draw
+from randms.core.options import check_range
+from randms.core.pickling import factory
+from randms.core.pixels import Shape, is_float
 from randms.core.sampling import below
 from randms.ops.resampling import enlarge
 
 TRIES = 10
 
 
+@factory
 def random_resized_crop(
     *,
     area: tuple[float, float] = (0.08, 1.0),
@@ -30,11 +33,8 @@ def random_resized_crop(
       aspect: The range of its width over its height, which is uniform in the logarithm.
       flip: Whether to flip.
     """
-    require(0 < area[0] <= area[1] <= 1, f"area must be (low, high) within (0, 1]; got {area}")
-    require(
-        0 < aspect[0] <= aspect[1] < float("inf"),
-        f"aspect must be (low, high), both positive; got {aspect}",
-    )
+    check_range("within (0, 1]", lambda x: 0 < x <= 1, area=area)
+    check_range("positive", lambda x: x > 0, aspect=aspect)
 
     def draw(key: Array, shape: Shape) -> Draw:
         height, width, _ = shape
@@ -49,12 +49,15 @@ def random_resized_crop(
         corner = jnp.where(fits.any(), below(u[0], sides - size + 1), (sides - size) // 2)
         return {"corner": corner, "size": size, "flip": (u[1, 0] < 0.5) & flip}
 
-    def apply(draw: Draw, image: Array) -> Array:
-        image = enlarge(image, draw["corner"], draw["size"])
+    def apply(draw: Draw, image: Array, nearest: bool = False) -> Array:
+        image = enlarge(image, draw["corner"], draw["size"], nearest=nearest)
         return jnp.where(draw["flip"], dm_pix.flip_left_right(image), image)
+
+    def move(draw: Draw, x: Array) -> Array:
+        return apply(draw, x, nearest=not is_float(x))
 
     def describe(draw: Draw) -> str:
         box = "crop {}×{} at ({}, {})".format(*draw["size"], *draw["corner"])
         return f"{box}, flip" if draw["flip"] else box
 
-    return Transform(draw, apply, describe, move=apply)
+    return Transform(draw, apply, describe, move=move, floats=True)

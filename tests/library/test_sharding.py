@@ -10,6 +10,7 @@ import pytest
 
 import randms
 from randms.catalogue import METHODS
+from tests.library.toy_network import toy_forward, toy_params
 
 pytestmark = pytest.mark.slow
 
@@ -20,6 +21,9 @@ LABELS = np.eye(8, dtype=np.float32)
 EVERY = {name: factory() for name, factory in METHODS.items()} | {
     "augmix_view": randms.augmix_view(),
     "random_resized_crop": randms.random_resized_crop(),
+    "color_jitter": randms.color_jitter(),
+    "grey": randms.random_grayscale(),
+    "blur": randms.gaussian_blur(),
     "two_mixers": randms.per_step(randms.chain(randms.cutmix(), randms.basic(), randms.mixup())),
     "soft_mask": randms.mask_mixer(lambda key, shape: jax.random.uniform(key), lambda u, shape: u),
 }
@@ -71,6 +75,83 @@ def test_a_mesh_changes_nothing_and_the_output_stays_split(mesh, name):
     expected = run(augment, KEY, IMAGES, LABELS)
     for function in (augment, mapped(augment, mesh)):
         assert_split_and_equal(run(function, KEY, *split(mesh, IMAGES, LABELS)), expected)
+
+
+def with_everything(augment, key, images, masks, targets, axis_name=None):
+    options = {"num_classes": 3, "value_range": (0, 1), "axis_name": axis_name}
+    return augment(key, images, masks=masks, targets=targets, **options)
+
+
+EVERYTHING = np.float32(np.tile(IMAGES, 2) / 255), IMAGES[..., 0] % 3, LABELS
+
+
+def everything_on(mesh, augment):
+    function = functools.partial(with_everything, augment)
+    specs = {"in_specs": (jax.P(), *[jax.P("batch")] * 3), "out_specs": jax.P("batch")}
+    return function, jax.shard_map(
+        functools.partial(function, axis_name="batch"), mesh=mesh, **specs
+    )
+
+
+@pytest.mark.parametrize(
+    "name", ["autoaugment", "cutout", "random_resized_crop", "randmsaugment", "two_mixers", "blur"]
+)
+def test_masks_targets_and_floats_pass_the_checks(mesh, name):
+    for function in everything_on(mesh, MODEL_FREE[name]):
+        results = jax.eval_shape(function, KEY, *split(mesh, *EVERYTHING))
+        assert [result.sharding.spec[0] for result in results] == ["batch"] * 3
+
+
+def test_masks_targets_and_floats_are_the_same_on_a_mesh_and_under_vmap(mesh):
+    augment = randms.chain(randms.basic(), randms.resizemix())
+    whole, mapped = everything_on(mesh, augment)
+    expected = run(whole, KEY, *EVERYTHING)
+    for function in (whole, mapped):
+        assert_split_and_equal(run(function, KEY, *split(mesh, *EVERYTHING)), expected)
+    keys = jnp.stack([jax.random.key(1), KEY])
+    several = run(jax.vmap(whole, (0, None, None, None)), keys, *EVERYTHING)
+    for found, wanted in zip(several, expected, strict=True):
+        np.testing.assert_allclose(found[1], wanted, atol=1e-6)
+
+
+def method_step(method, params, variables, images, labels, axis_name=None):
+    network = randms.FunctionNetwork(toy_forward, params, axis_name=axis_name)
+    found = method(KEY, network, variables, images, labels, value_range=(0, 1))
+    return found.logits, found.targets
+
+
+def method_on(mesh, method):
+    images = np.float32(IMAGES / 255), LABELS[:, :4]
+    network = randms.FunctionNetwork(toy_forward, toy_params())
+    variables = method.typical(method.init(KEY, network, *images))
+    step = functools.partial(method_step, method, toy_params(), variables)
+    mapped = jax.shard_map(
+        functools.partial(step, axis_name="batch"), mesh=mesh, out_specs=jax.P("batch")
+    )
+    return step, mapped, images
+
+
+@pytest.mark.parametrize("name", sorted(EVERY.keys() - MODEL_FREE.keys()))
+def test_a_method_that_uses_the_network_passes_the_checks_on_floats(mesh, name):
+    *functions, batch = method_on(mesh, EVERY[name])
+    for function in functions:
+        results = jax.eval_shape(function, *split(mesh, *batch))
+        assert [result.sharding.spec[0] for result in results] == ["batch", "batch"]
+
+
+@pytest.mark.parametrize(
+    "method", [randms.paced(randms.cutmix()), randms.manifold_mixup()], ids=["paced", "manifold"]
+)
+def test_a_method_and_its_gradient_are_the_same_on_a_mesh(mesh, method):
+    def with_gradient(step, images, labels):
+        gradient = jax.grad(lambda x: (step(x, labels)[0] ** 2).sum())(images)
+        return *step(images, labels), gradient
+
+    *functions, batch = method_on(mesh, method)
+    whole, mapped = (functools.partial(with_gradient, step) for step in functions)
+    expected = run(whole, *batch)
+    for function in (whole, mapped):
+        assert_split_and_equal(run(function, *split(mesh, *batch)), expected)
 
 
 def test_class_numbers_and_floats_under_set_mesh_with_and_without_jit(mesh):

@@ -41,6 +41,11 @@ class ToyNetwork:
         return Forward(activations["pooled"] @ params["head"], activations)
 
 
+def toy_forward(params, images, *, tap):
+    pooled = ToyNetwork(params).train(images, tap=tap).activations["pooled"]
+    return tap("pooled", pooled) @ params["head"]
+
+
 def toy_batch(size=8, shape=(6, 10, 3), seed=0):
     """Noise about a colour for each class, and one-hot labels."""
     random, classes = np.random.default_rng(seed), np.arange(size) % CLASSES

@@ -87,7 +87,8 @@ def test_a_transform_before_a_mixer_reaches_both_images():
     ("images", "labels", "error", "message"),
     [
         (np.zeros((2, 4, 4, 3), np.float32), np.eye(2), TypeError, r"images \* 255"),
-        (noise(2, 3, 8, 8), np.eye(2), ValueError, "NHWC with 1 or 3 channels"),
+        (noise(2, 3, 8, 9), np.eye(2), ValueError, "channels first"),
+        (noise(2, 13, 16, 16), np.eye(2), ValueError, "channels first"),
         (noise(4, 4, 3), np.eye(4), ValueError, "NHWC"),
         (noise(2, 4, 4, 3), np.arange(2), ValueError, "one_hot"),
         (noise(1, 1, 20_000, 1), np.eye(1), ValueError, "at most 16384"),

@@ -49,7 +49,7 @@ def test_puzzlemix_solves_several_grids_at_once_as_it_does_each(monkeypatch):
     for vectorize in (False, True):
         forced = functools.partial(control.over_examples, vectorize=vectorize)
         monkeypatch.setattr(
-            "randms.core.augmentation.over_examples", lambda *a, vectorize, f=forced: f(*a)
+            "randms.core.batches.over_examples", lambda *a, vectorize, f=forced: f(*a)
         )
         method = randms.puzzlemix(grids=(2, 4), beta=0.1, eta=0.01)
         prediction, shown, _ = observe(method)(KEY, randms.Variables(), *toy_batch(16, (4, 9, 3)))

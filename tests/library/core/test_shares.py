@@ -1,5 +1,7 @@
 """Through any chain of mixers, the label follows the pixels."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,6 +9,7 @@ import pytest
 
 import randms
 from randms import basic, chain, cutmix, mixup, resizemix
+from tests.library.quickly import quickly
 
 pytestmark = pytest.mark.slow
 
@@ -41,6 +44,31 @@ def test_the_white_class_weighs_as_much_as_the_white_pixels(name):
     np.testing.assert_allclose(labels[:, 1], mixed.mean((1, 2, 3)), atol=1e-5)
     np.testing.assert_allclose(labels.sum(1), 1, atol=1e-5)
     assert labels.min() >= 0
+
+
+@pytest.mark.parametrize(
+    "factory", [randms.preset_randaugment, partial(randms.augmix_view, width=2, depth=1)]
+)
+def test_the_label_follows_a_warp_between_two_mixers_and_ignores_its_fill(factory):
+    warps = factory(exclude=[op for op in randms.ops.__all__ if op != "translate_x"])
+    half = randms.mask_mixer(lambda key, shape: (), lambda draw, shape: jnp.indices((4, 24))[1] < 8)
+    both = chain(half, warps, randms.mask_mixer(lambda key, shape: (), lambda draw, shape: 0.0))
+    classes = np.arange(64) % 2
+    red_or_green = np.eye(2)[classes][:, None, None] * np.ones((4, 24, 1))
+    mixed, labels = quickly(both, KEY, red_or_green, classes, num_classes=2, value_range=(0, 1))
+    seen = np.asarray(mixed).mean((1, 2))
+    assert seen.sum(1).min() < 0.97  # Some was filled.
+    np.testing.assert_allclose(labels, seen / seen.sum(1, keepdims=True), atol=1e-5)
+
+
+def test_a_warp_before_the_mixers_leaves_their_labels_alone():
+    warps = randms.preset_randaugment(exclude=[op for op in randms.ops.__all__ if op != "rotate"])
+    both, images = chain(warps, resizemix(), cutmix()), np.zeros((8, 12, 16, 1), np.uint8)
+    draws = both.draw_batch(KEY, images.shape)
+    _, expected = CHAINS["two"].apply_batch(
+        draws._replace(params=draws.params[1:]), images, np.eye(8)
+    )
+    np.testing.assert_allclose(both.apply_batch(draws, images, np.eye(8))[1], expected, atol=1e-6)
 
 
 def test_the_label_does_not_depend_on_the_colours():

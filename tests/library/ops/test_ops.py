@@ -57,6 +57,38 @@ def test_agrees_with_pillow_on_noise_of_awkward_shapes(height, width, channels):
         assert_like_pillow(name, images, values_for(name, 32))
 
 
+@pytest.mark.parametrize("name", OPS)
+def test_floats_agree_with_pillow_but_for_its_rounding(photos, name):
+    values = np.float32(values_for(name, len(photos)))
+    ours = 255 * run(name, np.float32(photos / 255), values)
+    theirs = np.stack([pillow(name, x, v) for x, v in zip(photos, values, strict=True)])
+    close = abs(ours - theirs) <= (1.51 if name in {*WITHIN_A_LEVEL, "equalize"} else 1e-3)
+    assert close.mean() >= (0.999 if name in NEARLY_ALL_PIXELS else 1)
+
+
+@pytest.mark.parametrize("channels", [2, 4, 13])
+@pytest.mark.parametrize("name", ["equalize", "autocontrast", "sharpness", "translate_x"])
+def test_other_channels_are_each_a_grey_image(name, channels):
+    images = np.random.default_rng(0).integers(30, 256, size=(3, 19, 23, channels), dtype="u1")
+    values = np.float32(values_for(name, 3) / 2)
+    theirs = [
+        np.dstack([pillow(name, x[..., c, None], v) for c in range(channels)])
+        for x, v in zip(images, values, strict=True)
+    ]
+    np.testing.assert_allclose(run(name, images, values), np.int32(theirs), atol=1)
+
+
+def test_contrast_of_other_channels_is_about_the_mean_of_all():
+    image = np.random.default_rng(0).random((5, 6, 4), np.float32)
+    np.testing.assert_allclose(ops.contrast(image, 0.5), (image + image.mean()) / 2, atol=1e-6)
+
+
+@pytest.mark.parametrize("op", [ops.color, ops.hue])
+def test_an_op_that_needs_colour_says_so(op):
+    with pytest.raises(ValueError, match=f"{op.__name__} needs grey or RGB .* 4 channels"):
+        op(np.zeros((5, 5, 4), np.uint8), 0.5)
+
+
 def test_right_angles_and_half_pixels_are_exact():
     images = np.random.default_rng(0).integers(256, size=(5, 12, 17, 3), dtype="u1")
     for name, values in [
@@ -104,8 +136,10 @@ def test_shear_is_about_the_corner():
     assert (sheared[0].argmax(), sheared[-1].argmax()) == (11, 7)
 
 
-def test_refuses_floats_and_batches():
-    with pytest.raises(TypeError, match="astype"):
-        ops.equalize(np.zeros((4, 4, 3), np.float32))
+def test_refuses_other_ranges_and_batches():
+    with pytest.raises(TypeError, match="equalize takes uint8 or floats"):
+        ops.equalize(np.zeros((4, 4, 3), np.int32))
+    with pytest.raises(ValueError, match="from 0 to 1"):
+        ops.invert(np.full((4, 4, 3), 255.0))
     with pytest.raises(ValueError, match="HWC"):
         ops.rotate(np.zeros((2, 4, 4, 3), np.uint8), 10)

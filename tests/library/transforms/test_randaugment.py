@@ -50,7 +50,7 @@ def test_randaugment_draws_n_ops_at_one_magnitude_either_way():
     assert np.mean(drawn["rotate"] > 0) == pytest.approx(0.5, abs=0.03)
 
 
-@pytest.mark.parametrize("m", [-1, 31, 4.5])
+@pytest.mark.parametrize("m", [-1, 31, np.nan])
 def test_a_magnitude_off_the_scale_is_refused(m):
     with pytest.raises(ValueError, match="m must be"):
         randms.randaugment(m=m)
