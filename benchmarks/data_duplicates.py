@@ -106,9 +106,9 @@ def by_keypoints(a: Image.Image, b: Image.Image) -> float:
         try:
             for orb, image in zip(found, (a, other), strict=True):
                 orb.detect_and_extract(np.asarray(image.convert("L").resize((128, 128))))
-        except (RuntimeError, IndexError):  # It found no keypoint.
+            matches = feature.match_descriptors(*(x.descriptors for x in found), cross_check=True)
+        except (RuntimeError, IndexError, ValueError):  # It found no keypoint.
             return 0
-        matches = feature.match_descriptors(*(orb.descriptors for orb in found), cross_check=True)
         if len(matches) < 4:
             return 0
         points = [orb.keypoints[rows] for orb, rows in zip(found, matches.T, strict=True)]

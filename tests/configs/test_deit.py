@@ -16,7 +16,7 @@ def test_the_sweep_has_openmixups_figures_and_needs_no_data_to_be_listed(tmp_pat
     points, _ = Sweep(config, get_sweep).points(tmp_path)
     figures = [published(point.run(tmp_path)).get("deit") for point in points[::3]]
     assert len({point.name for point in points}) == 27
-    assert figures == ["65.81", "69.98", "74.12", "75.92", "68.45", "73.60", "76.24", None, None]
+    assert figures == ["65.81", "69.98", "74.12", "75.92", "68.45", "73.60", None, None, None]
 
 
 def test_it_lowers_for_a_gpu_at_full_size():

@@ -55,21 +55,29 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):
         *,
         unlabelled: Iterable[data.Picture] | str | Path | None = None,
         groups: Any = None,
+        unlabelled_groups: Any = None,
     ) -> Self:
-        """`unlabelled` is more pictures, or their folder. A split never divides one of `groups`."""
+        """`unlabelled` is more pictures, or their folder. A split never divides one of `groups`.
+
+        Unlabelled pictures of a scored group would flatter `result_`. `unlabelled_groups` tells
+        which they are; without it, each is taken to be of a group of its own.
+        """
         pictures, y = _listed(X), column_or_1d(y)
         check_consistent_length(pictures, y, groups)
         check_classification_targets(y)
         listings = {TABLES["source"]: data.Listing.of_pictures(pictures, y, groups)}
         changes = {
             "data.source": TABLES["source"],
-            "data.group": None if groups is None else "group",
+            "data.group": "" if groups is None else "group",
         }
-        if isinstance(unlabelled, str | Path):
-            changes["data.unlabelled"] = str(Path(unlabelled).absolute())
-        elif unlabelled is not None:
-            changes["data.unlabelled"] = TABLES["unlabelled"]
-            listings[TABLES["unlabelled"]] = data.Listing.of_pictures(_listed(unlabelled))
+        if unlabelled is not None:
+            is_folder = isinstance(unlabelled, str | Path)
+            pool = _listed(data.pictures_in([str(unlabelled)]) if is_folder else unlabelled)
+            if groups is not None and unlabelled_groups is None:
+                unlabelled_groups = [f"unlabelled {row}" for row in range(len(pool))]
+            check_consistent_length(pool, unlabelled_groups)
+            changes["data.unlabelled"] = name = TABLES["unlabelled"]
+            listings[name] = data.Listing.of_pictures(pool, groups=unlabelled_groups)
 
         config = load_config(self.config) if isinstance(self.config, str) else self.config
         request = resolving.ask(config, {**(self.overrides or {}), **changes})

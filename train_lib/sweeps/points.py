@@ -15,6 +15,7 @@ from randms.train_lib.errors import UsageError
 from randms.train_lib.fitting.resolving import ask
 from randms.train_lib.runs import matching
 from randms.train_lib.runs.folder import Run
+from randms.train_lib.runs.manifest import Manifest
 
 logger = logging.getLogger(__name__)
 
@@ -54,11 +55,15 @@ class Point:
 def placed(points: Iterable[Point], workdir: Path) -> list[Point]:
     """The points, each with the name of its run if `workdir` has that under another.
 
-    In a sweep from before runs decided anything, those that are left go on as the others did.
+    In a sweep of an earlier release, those that are left go on as the others did.
     """
     runs = matching.stored_runs(workdir.glob("*"))
     find, early = matching.finder(runs), [run for run in runs if run.manifest.version < 3]
-    by_source = {run.settings.data["source"]: run.manifest for run in early}
+    by_source = {
+        run.settings.data["source"]: _shared(run.manifest)
+        for run in runs
+        if run.manifest.version < 4
+    }
 
     def place(point: Point) -> Point:
         if not point.run(workdir).is_started and (found := find(point.settings)):
@@ -78,6 +83,13 @@ def placed(points: Iterable[Point], workdir: Path) -> list[Point]:
             *(len(early), workdir, early[0].folder.name, "; ".join(changes)),
         )
     return found
+
+
+def _shared(manifest: Manifest) -> Manifest:
+    """With only the decisions that followed from its release, and so hold for its whole sweep."""
+    splits = ("data.group", "data.near_duplicates")
+    kept = (path for path in manifest.decided if manifest.version < 3 or path in splits)
+    return dataclasses.replace(manifest, decided=tuple(kept))
 
 
 class _Waiting(Exception):

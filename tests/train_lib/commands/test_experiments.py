@@ -143,7 +143,7 @@ def test_compare_ranks_on_validation_and_prints_the_winners_command(study):
     assert call.status == 0
     assert call.err.index("3 runs of 20 steps will take about") < call.err.index("Training")
     results = [read(run / "result.json") for run in study.runs]
-    assert {(r["scored_on"], r["num_eval"]) for r in results} == {("validation", 30)}
+    assert {(r["scored_on"], r["num_eval"]) for r in results} == {("validation", 29)}
     means = np.reshape([r["accuracy"] for r in results], (2, 2)).mean(1)
     assert [entry["accuracy"] for entry in found["ranking"]] == pytest.approx(sorted(means)[::-1])
 

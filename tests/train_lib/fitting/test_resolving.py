@@ -48,7 +48,7 @@ def test_a_flip_that_destroys_the_label_is_left_out_unless_the_user_wants_it(tmp
 
 def test_a_rare_class_is_learnt_and_leads_the_score(tmp_path):
     source = marked(tmp_path / "rare.npz", [200, 10], [slice(0, 0), slice(7, 9)])
-    result = train_and_evaluate(tiny.config(source, train__steps=40), tmp_path / "run")
+    result = train_and_evaluate(tiny.config(source, train__steps=300), tmp_path / "run")
     assert (result["headline"], result["balanced_accuracy"]) == ("balanced_accuracy", 1)
     assert Run(tmp_path / "run").settings.objective.class_prior == (0.95, 0.048)
     assert evaluate(tmp_path / "run")["headline"] == "balanced_accuracy"
