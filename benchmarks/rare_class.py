@@ -18,9 +18,10 @@ from randms.train_lib.config import load_config
 COUNTS = (150, 9)
 WAYS = {
     "neither": {"train.balance": False, "objective.class_prior": ()},
-    "balanced sampling": {"train.balance": True},
-    "logit adjustment": {},
-    "both": {"train.balance": True, "objective.class_prior": (0.94, 0.057)},
+    "balanced sampling": {"objective.class_prior": ()},
+    "logit adjustment": {"train.balance": False},
+    "both": {"objective.class_prior": (0.94, 0.057)},
+    "both, with half the adjustment": {},
 }
 
 

@@ -52,7 +52,7 @@ def get_config() -> ConfigDict:
     config.train.batch_size = 64
     config.train.accumulate = 1  # The passes that a batch is split into.
     config.train.sampling = "epochs"
-    config.train.balance = None  # Draws every class equally often. Unset: only for FixMatch.
+    config.train.balance = None  # Draws every class equally often. Unset: if they are unequal.
     config.train.optimizer = "sgd"
     config.train.learning_rate = 0.08
     config.train.schedule = "cosine"

@@ -7,7 +7,7 @@ as `owner/name` or `owner/name@revision`.
 import contextlib
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ FILE = "model.safetensors"
 PINNED = {
     "facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
     "facebook/dinov2-base": "f9e44c814b77203eaa57a6bdbbd535f21ede1415",
+    "google/siglip2-base-patch16-224": "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
     "timm/resnet18.a1_in1k": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
     "timm/resnet50.a1_in1k": "767268603ca0cb0bfe326fa87277f19c419566ef",
 }
@@ -27,7 +28,7 @@ PINNED = {
 
 def revision(source: str) -> str:
     """The commit of a repository's weights, or the SHA-256 of a local file of them."""
-    path = _file(source, FILE)
+    path = path_of(source, FILE)
     if not _is_local(source):
         return path.parent.name  # The hub's cache keeps a file in snapshots/COMMIT/.
     with path.open("rb") as file:
@@ -43,10 +44,15 @@ def at_revision(source: str, wanted: str) -> str:
     return source
 
 
-def load_safetensors(source: str) -> dict[str, np.ndarray]:
+def load_safetensors(source: str, wanted: Callable[[str], object] = bool) -> dict[str, np.ndarray]:
     with _opened(source) as file:
-        names = file.keys()
-        return {name: file.get_tensor(name) for name in names}
+        return {name: file.get_tensor(name) for name in filter(wanted, file.keys())}
+
+
+def load_rows(source: str, name: str, rows: Iterable[int]) -> np.ndarray:
+    """Of one array, of which no more is read."""
+    with _opened(source) as file:
+        return np.concatenate([file.get_slice(name)[row : row + 1] for row in rows])
 
 
 def load_shapes(source: str) -> dict[str, tuple[int, ...]]:
@@ -57,7 +63,7 @@ def load_shapes(source: str) -> dict[str, tuple[int, ...]]:
 
 
 def load_json(source: str, name: str) -> dict[str, Any]:
-    path = _file(source, name)
+    path = path_of(source, name)
     try:
         return dict(json.loads(path.read_bytes()))
     except (OSError, TypeError, ValueError) as error:
@@ -70,7 +76,7 @@ def has(source: str, name: str) -> bool:
 
 @contextlib.contextmanager
 def _opened(source: str) -> Iterator[Any]:
-    path = _file(source, FILE)
+    path = path_of(source, FILE)
     try:
         with safetensors.safe_open(path, "numpy") as file:
             yield file
@@ -82,7 +88,7 @@ def _is_local(source: str) -> bool:
     return Path(source).expanduser().exists()
 
 
-def _file(source: str, name: str) -> Path:
+def path_of(source: str, name: str) -> Path:
     if path := _find(source, name):
         return path
     advice = ". Weights in a .bin or .pt file must first be saved as safetensors"

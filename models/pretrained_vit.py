@@ -6,20 +6,23 @@ from typing import Any
 
 import flax.linen as nn
 from flax import traverse_util
+from jax import Array
 
 from randms.models import vit_layouts
 from randms.models.backbone import Card, Defaults, Pretrained, hashable
+from randms.models.bicubic import resize
 from randms.models.layers import HEAD, SMALL_HEAD
 from randms.models.vit import Architecture, Transformer
 
 
 class PretrainedViT(Transformer, Pretrained):
-    """DINOv2, Google's ViT or one of timm's, from a Hugging Face repository or a folder."""
+    """DINOv2, SigLIP, Google's ViT or one of timm's, from a Hugging Face repository or a folder."""
 
     weights: str = "facebook/dinov2-small"
     # The last so many, or else half. With all of them, the embeddings learn too.
     trained_blocks: int | None = None
     card: Card | None = None
+    resolution: int | None = None  # The side to which it brings an image, if not its own.
 
     def __post_init__(self) -> None:
         card = self.card or self.read_card(self.weights)
@@ -30,6 +33,8 @@ class PretrainedViT(Transformer, Pretrained):
             raise ValueError(
                 f"trained_blocks must be from 0 to {card['depth']}; got {self.trained_blocks}"
             )
+        if self.resolution is not None and self.resolution < 1:
+            raise ValueError(f"resolution must be at least 1; got {self.resolution}")
         super().__post_init__()
 
     @classmethod
@@ -44,7 +49,13 @@ class PretrainedViT(Transformer, Pretrained):
     @nn.nowrap
     def architecture(self, *size: int) -> Architecture:
         assert self.card is not None
-        return Architecture(**{f.name: self.card[f.name] for f in dataclasses.fields(Architecture)})
+        names = self.card.keys() & {field.name for field in dataclasses.fields(Architecture)}
+        return Architecture(**{name: self.card[name] for name in names})
+
+    @nn.nowrap
+    def resized(self, images: Array) -> Array:
+        side = self.resolution
+        return resize(images, (side, side), antialias=True) if side else images
 
     @nn.nowrap
     def learns(self, part: str) -> bool:

@@ -37,13 +37,15 @@ class Architecture:
     layer_scale: bool = False
     epsilon: float = 1e-6
     antialias: bool = False  # How positions are resized.
-    pool: Literal["token", "mean", "both"] = "token"  # The class token, the patches' mean, or both.
+    # The class token, the patches' mean, both, or what a learned query attends to.
+    pool: Literal["token", "mean", "both", "attention"] = "token"
     norm_after_pool: bool = False
+    tanh_gelu: bool = False
 
     @property
     def tokens(self) -> int:
         """How many come before the patches: the class token, and the registers."""
-        return 1 + self.registers
+        return 0 if self.pool == "attention" else 1 + self.registers
 
     @property
     def stages(self) -> dict[int, str]:
@@ -71,6 +73,7 @@ class Transformer(nn.Module):
         self, x: Array, *, train: bool, tap: Tap = no_tap, keys: Array | None = None
     ) -> Array:
         """`keys` has a PRNG key for each image, from which alone its skipped branches follow."""
+        x = self.resized(x)
         vit = self.architecture(*x.shape[1:3])
         x = self._part("patches", Patches(vit, self.dtype, parent=None), x)
         x = tap("stem", x)
@@ -84,7 +87,7 @@ class Transformer(nn.Module):
             x = self._part(name, Block(vit, parent=None), x, gate)
             if site := vit.stages.get(i + 1):
                 tokens, patches = jnp.split(x, [vit.tokens], 1)
-                if train:
+                if train and vit.tokens:
                     tokens = tap(site, tokens[:, None])[:, 0]
                 tapped = tap(site, patches.reshape(-1, *grid, vit.width))
                 x = jnp.concatenate([tokens, tapped.reshape(patches.shape)], 1)
@@ -95,6 +98,10 @@ class Transformer(nn.Module):
     @nn.nowrap
     def architecture(self, height: int, width: int) -> Architecture:
         raise NotImplementedError
+
+    @nn.nowrap
+    def resized(self, images: Array) -> Array:
+        return images
 
     @nn.nowrap
     def learns(self, part: str) -> bool:
@@ -198,6 +205,8 @@ class Tokens(nn.Module):
         positions = self.param("positions", _NORMAL, (1, *self.vit.grid, width))
         x += resize(positions, (rows, columns), antialias=self.vit.antialias).astype(x.dtype)
         x = x.reshape(batch, rows * columns, width)
+        if not self.vit.tokens:
+            return x
         leading = self.param("leading", _NORMAL, (self.vit.tokens, width))
         return jnp.concatenate([lax.broadcast(leading.astype(x.dtype), [batch]), x], 1)
 
@@ -218,8 +227,7 @@ class Block(nn.Module):
 
         y = _attention(_dense("qkv", norm("norm1", x), 3 * vit.width), vit.heads)
         x += scaled(1, _dense("projection", y, vit.width))
-        y = _gelu(_dense("up", norm("norm2", x), vit.hidden))
-        return x + scaled(2, _dense("down", y, vit.width))
+        return x + scaled(2, _mlp(vit, norm("norm2", x)))
 
 
 class Pool(nn.Module):
@@ -232,6 +240,13 @@ class Pool(nn.Module):
         vit, x = self.vit, x.astype(jnp.float32)
         if not vit.norm_after_pool:
             x = _norm("norm", x, epsilon=vit.epsilon)
+        if vit.pool == "attention":
+            query = _dense("query", self.param("probe", _NORMAL, (1, vit.width)), vit.width)
+            both = _dense("kv", x, 2 * vit.width).reshape(*x.shape[:2], 2, vit.heads, -1)
+            logits = (both[:, :, 0] * query.reshape(1, 1, vit.heads, -1)).sum(-1, keepdims=True)
+            y = (jax.nn.softmax(logits * both.shape[-1] ** -0.5, 1) * both[:, :, 1]).sum(1)
+            y = _dense("projection", y.reshape(-1, vit.width), vit.width)
+            return y + _mlp(vit, _norm("norm2", y, epsilon=vit.epsilon))
         token, mean = x[:, 0], x[:, vit.tokens :].mean(1)
         x = jnp.concatenate({"token": [token], "mean": [mean], "both": [token, mean]}[vit.pool], 1)
         return _norm("norm", x, epsilon=vit.epsilon) if vit.norm_after_pool else x
@@ -245,8 +260,10 @@ def _attention(qkv: Array, heads: int) -> Array:
     return (weights @ v).swapaxes(1, 2).reshape(batch, length, width)
 
 
-def _gelu(x: Array) -> Array:
-    return x * (1 + lax.erf(x * math.sqrt(0.5))) / 2
+def _mlp(vit: Architecture, x: Array) -> Array:
+    x = _dense("up", x, vit.hidden)
+    x = nn.gelu(x) if vit.tanh_gelu else x * (1 + lax.erf(x * math.sqrt(0.5))) / 2
+    return _dense("down", x, vit.width)
 
 
 def _dense(name: str, x: Array, features: int) -> Array:

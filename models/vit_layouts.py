@@ -23,28 +23,38 @@ _TIMM_NAME = rf"(?:vit|deit3?)_({'|'.join(_TIMM_HEADS)})_patch\d+(?:_reg\d+)?_(?
 _TIMM_ARGUMENTS = {"img_size", "patch_size", "embed_dim", "depth", "num_heads", "mlp_ratio"}
 _TIMM_ARGUMENTS |= {"global_pool", "in_chans", "num_classes"}  # It saves these with every model.
 
-# Our name of a layer or array, and its names in DINOv2, Google's ViT and timm.
+# Our name of a layer or array, and its names in DINOv2, Google's ViT, SigLIP and timm.
 _OUTSIDE_BLOCKS = {
-    "patches.projection": r"embeddings\.patch_embeddings\.projection|patch_embed\.proj",
+    "patches.projection": r"embeddings\.patch_embeddings\.projection|patch_embed\.proj"
+    r"|embeddings\.patch_embedding",
     "class_token": r"(embeddings\.)?cls_token",
     "registers": r"embeddings\.register_tokens|reg_token",
-    "positions": r"embeddings\.position_embeddings|pos_embed",
-    "pool.norm": r"layernorm|norm|fc_norm",
+    "positions": r"embeddings\.position_embeddings?|pos_embed",
+    "pool.norm": r"(post_)?layernorm|norm|fc_norm|final_layer_norm",
+    "pool.probe": r"head\.probe",
+    "pool.qkv": r"head\.attention\.in_proj",
+    "pool.projection": r"head\.attention\.out_proj",
+    "pool.norm2": r"head\.layernorm",
+    "pool.up": r"head\.mlp\.fc1",
+    "pool.down": r"head\.mlp\.fc2",
 }
 _IN_A_BLOCK = {
-    "norm1": r"norm1|layernorm_before",
-    "query": r"attention\.attention\.query",
-    "key": r"attention\.attention\.key",
-    "value": r"attention\.attention\.value",
+    "norm1": r"(layer_)?norm1|layernorm_before",
+    "query": r"attention\.attention\.query|self_attn\.q_proj",
+    "key": r"attention\.attention\.key|self_attn\.k_proj",
+    "value": r"attention\.attention\.value|self_attn\.v_proj",
     "qkv": r"attn\.qkv",
-    "projection": r"attention\.output\.dense|attn\.proj",
+    "projection": r"attention\.output\.dense|attn\.proj|self_attn\.out_proj",
     "scale1": r"layer_scale1\.lambda1|ls1\.gamma",
-    "norm2": r"norm2|layernorm_after",
+    "norm2": r"(layer_)?norm2|layernorm_after",
     "up": r"mlp\.fc1|intermediate\.dense",
     "down": r"mlp\.fc2|output\.dense",
     "scale2": r"layer_scale2\.lambda1|ls2\.gamma",
 }
 _UNUSED = r"(classifier|head|pooler\.dense)\.(weight|bias)|embeddings\.mask_token"
+_NOT_FOR_IMAGES = r"text_model\.|logit_"
+_POOLS = {"vit": "token", "dinov2": "both", "dinov2_with_registers": "both", "siglip": "attention"}
+_SIGLIP = {"num_attention_heads": 12, "layer_norm_eps": 1e-6, "image_size": 224}  # Its defaults.
 
 
 def read_architecture(weights: str) -> dict[str, Any]:
@@ -53,14 +63,14 @@ def read_architecture(weights: str) -> dict[str, Any]:
     try:
         read = _timm_config if "architecture" in config else _transformers_config
         told, size, mean, std = read(weights, config)
-        stored = hub.load_shapes(weights)
-        shapes = _renamed(weights, stored)
+        stored = {k: v for k, v in hub.load_shapes(weights).items() if _is_for_images(k)}
+        shapes = renamed(weights, stored)
         width, channels, patch, _ = shapes["patches.projection.kernel"]
         if channels != 3:
             raise ValueError(f"{weights} is for images of {channels} channels, and not RGB")
         vit = Architecture(
             width=width,
-            depth=sum(name.endswith(".up.kernel") for name in shapes),
+            depth=sum(re.fullmatch(r"block\d+\.up\.kernel", name) is not None for name in shapes),
             hidden=shapes["block0.up.kernel"][0],
             patch=patch,
             grid=(size[0] // patch, size[1] // patch),
@@ -69,7 +79,7 @@ def read_architecture(weights: str) -> dict[str, Any]:
             norm_after_pool="fc_norm.weight" in stored,
             **told,
         )
-        if shapes["positions"][1] - math.prod(vit.grid) not in (0, 1, vit.tokens):
+        if shapes["positions"][-2] - math.prod(vit.grid) not in (0, 1, vit.tokens):
             raise ValueError(f"{weights} has positions for another size than its config's, {size}")
     except KeyError as error:
         raise ValueError(f"{weights} is no ViT that we can load: it lacks {error}") from None
@@ -84,26 +94,35 @@ def read_architecture(weights: str) -> dict[str, Any]:
 
 def read_arrays(weights: str, vit: Architecture) -> dict[str, np.ndarray]:
     """The parameters of a `Transformer` but the head's, by their paths joined with dots."""
-    arrays = {
-        name: array.astype(np.float32, copy=False)
-        for name, array in _renamed(weights, hub.load_safetensors(weights)).items()
-    }
+    arrays = transformer_arrays(weights, hub.load_safetensors(weights, _is_for_images))
     try:
-        for name in [name for name in arrays if ".query." in name]:
-            parts = [arrays.pop(name.replace("query", part)) for part in ("query", "key", "value")]
-            arrays[name.replace("query", "qkv")] = np.concatenate(parts)
-        positions, class_token = arrays.pop("positions"), arrays.pop("class_token")
-        kernel = arrays["patches.projection.kernel"]
+        positions, kernel = arrays.pop("positions"), arrays["patches.projection.kernel"]
+        if vit.pool == "attention":
+            arrays["pool.probe"] = arrays["pool.probe"][0]
+            for leaf in ("kernel", "bias"):
+                parts = np.split(arrays.pop(f"pool.qkv.{leaf}"), [vit.width], -1)
+                arrays[f"pool.query.{leaf}"], arrays[f"pool.kv.{leaf}"] = parts
+        else:
+            leading = [arrays.pop("class_token")[0], *arrays.pop("registers", ())]
+            arrays["tokens.leading"] = np.concatenate(leading)
     except KeyError as error:
         raise ValueError(f"{weights} is for another network: it lacks {error}") from None
-    arrays["patches.projection.kernel"] = kernel.transpose(0, 2, 3, 1).reshape(len(kernel), -1)
+    arrays["patches.projection.kernel"] = kernel.transpose(1, 0, 2, 3).reshape(-1, vit.width)
 
     # The positions of the leading tokens are never resized, so they are added once and for all.
-    of_leading, of_patches = np.split(positions, [-math.prod(vit.grid)], 1)
+    of_leading, of_patches = np.split(positions.reshape(-1, vit.width), [-math.prod(vit.grid)])
     arrays["tokens.positions"] = of_patches.reshape(1, *vit.grid, -1)
-    registers = arrays.pop("registers", class_token[:, :0])
-    arrays["tokens.leading"] = np.concatenate([class_token[0], registers[0]])
-    arrays["tokens.leading"][: of_leading.shape[1]] += of_leading[0]
+    if len(of_leading):
+        arrays["tokens.leading"][: len(of_leading)] += of_leading
+    return arrays
+
+
+def transformer_arrays(weights: str, stored: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """By our names, in float32, with kernels transposed, and queries, keys and values joined."""
+    arrays = {k: x.astype(np.float32, copy=False) for k, x in renamed(weights, stored).items()}
+    for name in [name for name in arrays if ".query." in name]:
+        parts = [arrays.pop(name.replace("query", part), ()) for part in ("query", "key", "value")]
+        arrays[name.replace("query", "qkv")] = np.concatenate(parts)
     return {name: array.T if name.endswith("kernel") else array for name, array in arrays.items()}
 
 
@@ -113,18 +132,26 @@ Config = tuple[dict[str, Any], list[int], list[float], list[float]]
 
 def _transformers_config(weights: str, config: Mapping[str, Any]) -> Config:
     family = config["model_type"]
-    if family not in ("vit", "dinov2", "dinov2_with_registers"):
-        raise ValueError(f"{weights} is a {family} model, and not a ViT or DINOv2")
-    for option, plain in {"hidden_act": "gelu", "use_swiglu_ffn": False, "qkv_bias": True}.items():
+    if family not in _POOLS:
+        raise ValueError(f"{weights} is a {family} model, and not a ViT, DINOv2 or SigLIP")
+    if is_siglip := family == "siglip":
+        config = _SIGLIP | config.get("vision_config", {})
+    activation = "gelu_pytorch_tanh" if is_siglip else "gelu"
+    for option, plain in {
+        "hidden_act": activation,
+        "use_swiglu_ffn": False,
+        "qkv_bias": True,
+    }.items():
         if config.get(option, plain) != plain:
             raise ValueError(f"{weights} has {option}={config[option]}; we support only {plain}")
     told = {
         "heads": config["num_attention_heads"],
         "epsilon": config["layer_norm_eps"],
         "antialias": family == "dinov2_with_registers",
-        "pool": "token" if family == "vit" else "both",
+        "pool": _POOLS[family],
+        "tanh_gelu": is_siglip,
     }
-    pixels = _HALVES if family == "vit" else _IMAGENET
+    pixels = _IMAGENET if "dinov2" in family else _HALVES
     if not hub.has(weights, file := "preprocessor_config.json"):
         logger.warning("%s has no %s, so we take %s's usual %s.", weights, file, family, pixels)
     else:
@@ -155,14 +182,18 @@ def _timm_config(weights: str, config: Mapping[str, Any]) -> Config:
     return told, size, pixels["mean"], pixels["std"]
 
 
-def _renamed(weights: str, stored: Mapping[str, Any]) -> dict[str, Any]:
-    renamed = {}
+def _is_for_images(name: str) -> bool:
+    return not re.match(_NOT_FOR_IMAGES, name)
+
+
+def renamed(weights: str, stored: Mapping[str, Any]) -> dict[str, Any]:
+    found = {}
     for theirs, value in stored.items():
-        name = re.sub(r"^(vit|dinov2|dinov2_with_registers)\.", "", theirs)
+        name = re.sub(r"^(vit|dinov2|dinov2_with_registers|vision_model|text_model)\.", "", theirs)
         if re.fullmatch(_UNUSED, name):
             continue
         parts = re.fullmatch(
-            r"(?:(?:encoder\.layer|blocks)\.(\d+)\.)?(.*?)(\.weight|\.bias)?", name
+            r"(?:(?:encoder\.layers?|blocks)\.(\d+)\.)?(.*?)(?:[._](weight|bias))?", name
         )
         assert parts is not None
         block, layer, leaf = parts.groups("")
@@ -170,7 +201,8 @@ def _renamed(weights: str, stored: Mapping[str, Any]) -> dict[str, Any]:
         ours = next((ours for ours, forms in names.items() if re.fullmatch(forms, layer)), None)
         if ours is None:
             raise ValueError(f"{weights} has a part that our ViT lacks: {theirs}")
-        if leaf == ".weight":
-            leaf = ".scale" if "norm" in ours else ".kernel"
-        renamed[f"block{block}.{ours}{leaf}" if block else ours + leaf] = value
-    return renamed
+        if leaf == "weight":
+            leaf = "scale" if "norm" in ours else "" if ours == "positions" else "kernel"
+        leaf = leaf and f".{leaf}"
+        found[f"block{block}.{ours}{leaf}" if block else ours + leaf] = value
+    return found

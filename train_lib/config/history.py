@@ -28,6 +28,7 @@ ADDED: dict[str, Any] = {
     "data.unlabelled": None,
     "model[pretrained_resnet18].card": None,
     "model[pretrained_resnet50].card": None,
+    "model[pretrained_vit].resolution": None,
     "objective.class_prior": [],
     "objective.label_smoothing": 0.0,
     "train.accumulate": 1,

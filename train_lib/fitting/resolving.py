@@ -36,6 +36,7 @@ from randms.train_lib.training.programs import SHARED, Programs
 logger = logging.getLogger(__name__)
 
 MOST_CHECKED = 2000  # Images, for ops that would change a label.
+RARE = 200  # Images of a class.
 FEW_EPOCHS = 12  # With fewer, the head lags behind the features: by 3 points on CIFAR-100.
 
 Values = dict[str, Any]  # By dotted path.
@@ -103,8 +104,6 @@ def announce(manifest: Manifest) -> None:
         logger.info(
             "For these images: %d steps, at a rate of %g.", train.steps, train.learning_rate
         )
-    if "objective.class_prior" in decided and manifest.settings.objective.class_prior:
-        logger.info("The classes are unequal, so the loss allows for that (objective.class_prior).")
     if "train.balance" in decided and train.balance:
         logger.info("The classes are unequal, so each is drawn equally often (train.balance).")
 
@@ -151,21 +150,22 @@ def _from_data(request: Request, dataset: data.Dataset, programs: Programs) -> V
         factor = round(choices.length_factor(statistics.variety()), 1) if has_features else 1
         return choices.epochs_for(count) * factor
 
-    def balance() -> bool:
-        """A pool's classes need not have the labelled images' shares, to adjust its logits by."""
-        if train.balance is not None:
-            return train.balance
-        return is_unequal and bool(dataset.unlabelled) and not has_features
+    def class_prior() -> list[float]:
+        """A rare class is memorised even if it is drawn as often, so it must also win by a margin.
+
+        That is measured from scratch and with no pool. Past some size a class needs none.
+        """
+        if not is_unequal or has_features or dataset.unlabelled:
+            return []
+        shares = np.sqrt(counts.clip(1, RARE)) if train.balance is not False else counts.clip(1)
+        return [float(f"{share:.2g}") for share in shares / shares.sum()]
 
     def harmful() -> tuple[str, ...]:
         is_own = is_augmented and not data.is_named(request.data["source"])
         return _harmful(dataset.train) if is_own else ()
 
     counts = np.bincount(dataset.train.labels, minlength=len(dataset.class_names))
-    is_unequal, shares = (
-        scores.are_unequal(counts),
-        [float(f"{max(n, 1) / count:.2g}") for n in counts],
-    )
+    is_unequal = scores.are_unequal(counts)
     steps = train.steps or math.ceil(epochs() * count / train.batch_size)
     named = [choice.name for section, choice in request.choices() if section == "augment"]
     rules = {
@@ -181,8 +181,8 @@ def _from_data(request: Request, dataset: data.Dataset, programs: Programs) -> V
         "objective.drop": lambda: drop_for(steps),
         "train.steps": lambda: steps,
         "train.learning_rate": rate,
-        "objective.class_prior": lambda: shares if is_unequal and not balance() else [],
-        "train.balance": balance,
+        "objective.class_prior": class_prior,
+        "train.balance": lambda: is_unequal,
         "train.refit": lambda: steps * train.batch_size < FEW_EPOCHS * count,
         "train.log_every": lambda: int(np.clip(steps // 50, 1, 1000)),
         "train.eval_every": lambda: max(steps // 10, 1),

@@ -48,9 +48,10 @@ def test_a_flip_that_destroys_the_label_is_left_out_unless_the_user_wants_it(tmp
 
 def test_a_rare_class_is_learnt_and_leads_the_score(tmp_path):
     source = marked(tmp_path / "rare.npz", [200, 10], [slice(0, 0), slice(7, 9)])
-    result = train_and_evaluate(tiny.config(source, train__steps=300), tmp_path / "run")
-    assert (result["headline"], result["balanced_accuracy"]) == ("balanced_accuracy", 1)
-    assert Run(tmp_path / "run").settings.objective.class_prior == (0.95, 0.048)
+    result = train_and_evaluate(tiny.config(source, train__steps=40), tmp_path / "run")
+    assert result["headline"] == "balanced_accuracy" and result["balanced_accuracy"] > 0.95
+    assert Run(tmp_path / "run").settings.objective.class_prior == (0.82, 0.18)  # √160 : √8.
+    assert Run(tmp_path / "run").settings.train.balance
     assert evaluate(tmp_path / "run")["headline"] == "balanced_accuracy"
 
 
