@@ -1,12 +1,12 @@
 """SigLIP's text tower (arXiv 2303.15343, 2502.14786), which embeds a phrase beside the images."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import flax.linen as nn
 import jax
 import numpy as np
 from flax.traverse_util import unflatten_dict
-from jax import Array
 
 from randms.models import hub, vit_layouts
 from randms.models.vit import Architecture, Block
@@ -38,7 +38,7 @@ def embed_text(source: str, texts: Sequence[str]) -> np.ndarray:
     )
     block = jax.jit(lambda params, x: Block(shape).apply({"params": params}, x, None))
 
-    def tower(tokens: Sequence[int]) -> Array:
+    def tower(tokens: Sequence[int]) -> Any:
         x = (hub.load_rows(source, _TABLE, tokens) + positions)[None]
         for i in range(shape.depth):
             x = block(weights[f"block{i}"], x)
@@ -52,7 +52,7 @@ def _tokens(source: str, texts: Sequence[str], length: int) -> list[list[int]]:
     """Padded, since the tower has no mask and reads the last position. A long one is cut."""
     import tokenizers
 
-    tokenizer = tokenizers.Tokenizer.from_file(str(hub.path_of(source, "tokenizer.json")))
+    tokenizer: Any = tokenizers.Tokenizer.from_file(str(hub.path_of(source, "tokenizer.json")))
     # transformers still holds its users to the interface before version 1.
     encoder = tokenizer if tokenizers.__version__.startswith("0.") else tokenizer.compile()
     encoded = ([*encoder.encode(text.lower()).ids] for text in texts)
