@@ -12,11 +12,16 @@ quick: .venv-dev/installed
 test: .venv-dev/installed
 	.venv-dev/bin/python -m pytest --numprocesses=2 --dist=loadfile $(ARGS)
 
-lint: .venv-dev/installed
+lint: .venv-dev/installed node_modules
 	.venv-dev/bin/ruff check
 	.venv-dev/bin/ruff format --check
 	.venv-dev/bin/mypy
 	.venv-dev/bin/lint-imports
+	npm run --silent lint
+
+node_modules: package.json
+	npm install --no-audit --no-fund
+	touch $@
 
 # Pins the ranges of pyproject.toml again, for every platform and Python. It needs uv.
 PIN = uv pip compile --quiet --universal --python-version=3.11 --no-header --no-annotate

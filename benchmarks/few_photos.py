@@ -1,9 +1,10 @@
 """The accuracy and CPU time of `randms train` on each set of a suite: see `suite.py`.
 
-    python -m benchmarks.few_photos SETS --workdir=DIR [--seeds=0,1,2] [--config=finetune]
+    python -m benchmarks.few_photos SETS --workdir=DIR --name=NAME [--config=finetune] ...
+    python -m benchmarks.few_photos --table
 
-Other arguments go to the command, and {set} in them stands for a set's folder. Each run has an
-empty cache of embeddings.
+Other arguments go to the command. Each result is added to `measured/few_photos.jsonl`, and one that
+is there already is not run again. Times mean something only if the cache of embeddings was empty.
 """
 
 import argparse
@@ -13,40 +14,56 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks import suite
-from randms.train_lib.cache import cache_dir
-from randms.train_lib.inference import evaluate
+import numpy as np
+
+from benchmarks import records, suite
 
 MAIN = Path(__file__).parents[1] / "main.py"
+RECORDS = "few_photos"
 
 
-def cpu_seconds(*arguments: str) -> float:
-    """Of one command."""
+def output_and_seconds(main: Path, *arguments: str) -> tuple[str, float]:
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run([sys.executable, MAIN, *arguments], check=True, stdout=sys.stderr)
+    output = subprocess.check_output([sys.executable, main, *arguments], text=True)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return round(after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, 1)
+    return output, round(after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, 1)
+
+
+def measure(arguments: argparse.Namespace, flags: list[str], folder: Path, seed: int) -> dict:
+    run = arguments.workdir / f"{arguments.name}-{folder.name}-{arguments.per_class}-{seed}"
+    train, rest = suite.draw(folder, arguments.per_class, seed)
+    scored = rest[:300] if arguments.on == "pool" else suite.labelled(folder, "test")
+    source = suite.write_table(Path(f"{run}.csv"), train=train, test=scored)
+    flags = [*flags, f"--config.data.source={source}", f"--config.seed={seed}"]
+    _, seconds = output_and_seconds(arguments.main, "train", f"--workdir={run}", *flags)
+    with np.load(run / "logits.npz") as stored:  # So that every release is scored alike.
+        found = suite.measures(stored["logits"], stored["labels"])
+    steps = json.loads((run / "result.json").read_bytes())["steps"]
+    return {**found, "steps": steps, "cpu_seconds": seconds}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    parser.add_argument("sets", type=Path)
-    parser.add_argument("--workdir", type=Path, required=True)
+    parser.add_argument("sets", type=Path, nargs="?")
+    parser.add_argument("--workdir", type=Path)
+    parser.add_argument("--name", help="of the row")
+    parser.add_argument("--main", type=Path, default=MAIN, help="that of another release")
     parser.add_argument("--seeds", default="0,1,2")
-    parser.add_argument("--config", default="finetune")
+    parser.add_argument("--per-class", type=int, default=5)
+    parser.add_argument("--on", choices=("test", "pool"), default="test")
     parser.add_argument("--only", help="the names of some sets, with commas")
-    arguments, rest = parser.parse_known_args()
+    parser.add_argument("--table", action="store_true")
+    arguments, flags = parser.parse_known_args()
+    if arguments.table:
+        for measure_name in ("accuracy", "cpu_seconds"):
+            records.print_table(RECORDS, measure_name, rows=("name", "per_class", "on"))
+        return
     for seed in map(int, arguments.seeds.split(",")):
         for folder in suite.sets(arguments.sets, arguments.only):
-            workdir = arguments.workdir / f"{folder.name}-{seed}"
-            flags = [f"--config={arguments.config}", f"--config.data.source={folder}/labelled"]
-            flags += [f"--config.seed={seed}", *(x.replace("{set}", str(folder)) for x in rest)]
-            (cache_dir() / "embeddings.sqlite").unlink(missing_ok=True)
-            seconds = cpu_seconds("train", f"--workdir={workdir}", *flags)
-            scores = evaluate(workdir)
-            line = {name: round(scores[name], 4) for name in ("accuracy", "calibration_error")}
-            line = {"set": folder.name, "seed": seed, **line, "cpu_seconds": seconds}
-            print(json.dumps(line), flush=True)
+            key = {"name": arguments.name, "per_class": arguments.per_class, "on": arguments.on}
+            key |= {"set": folder.name, "seed": seed}
+            if not records.has(RECORDS, key):
+                records.add(RECORDS, key | measure(arguments, flags, folder, seed))
 
 
 if __name__ == "__main__":

@@ -1,75 +1,166 @@
-"""`review`'s ranking beside cleanlab's, and `suggest`'s choice beside a random one.
+"""The labelling page: what its choices gain, how many actions a whole set takes, and its speed.
 
-python -m benchmarks.labelling SETS
+    python -m benchmarks.labelling SETS            # As in `suite.py`.
+    python -m benchmarks.labelling SETS --speed=10000
 
-SETS is as in `suite.py`. Every model is a run of `finetune:quick`. It needs cleanlab.
+A simulated user drives the page's own session. `--speed` makes so many photos from the sets', and
+times the command's server.
 """
 
+import argparse
+import contextlib
+import itertools
 import json
+import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
-from cleanlab.rank import get_label_quality_scores
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import cross_val_predict
+import requests
+from PIL import Image
 
-from benchmarks import suite
-from benchmarks.suite import Photo
-from randms.train_lib import ImageClassifier, data
-from randms.train_lib.inference.model import load_model
-from randms.train_lib.labelling import review, suggest
+from benchmarks import records, suite
+from benchmarks.few_photos import MAIN
+from randms.train_lib import ask, data
+from randms.train_lib.config import load_config
+from randms.train_lib.fitting.frozen import frozen_model
+from randms.train_lib.labelling.labels_file import LabelsFile
+from randms.train_lib.labelling.pile import Pile
+from randms.train_lib.labelling.session import Session
 
-SEEDS = 5
-
-
-def fitted(photos: list[Photo]) -> ImageClassifier:
-    return ImageClassifier().fit(*zip(*photos, strict=True))
-
-
-def found(folder: Path, seed: int, run: Path) -> dict[str, float]:
-    """Of the tenth of the labels that are changed, the share in the first 15% of a ranking."""
-    random, (photos, _) = np.random.RandomState(seed), suite.draw(folder, 30, seed)
-    names, given = np.unique([photo.label for photo in photos], return_inverse=True)
-    changed = random.permutation(len(photos))[: len(photos) // 10]
-    given[changed] = (given[changed] + random.randint(1, len(names), len(changed))) % len(names)
-    paths = [photo.path for photo in photos]
-    fitted([*map(Photo, paths, names[given])]).save(run)
-
-    model = load_model(run)
-    features = model.embed(data.load_files(paths, model.preprocessing)).features
-    judge = LogisticRegression(max_iter=500)  # As in cleanlab's own tutorials.
-    p = cross_val_predict(judge, features - features.mean(0), given, method="predict_proba")
-    orders = {
-        "review": [paths.index(Path(finding.path)) for finding in review(run)],
-        "cleanlab": get_label_quality_scores(given, p).argsort(),
-    }
-    first = round(0.15 * len(photos))
-    return {name: np.isin(changed, order[:first]).mean() for name, order in orders.items()}
+SEEDS, RANDOM_DRAWS = 3, 5
+SCREEN, PREDICTIONS = 12, 32  # As on the page.
 
 
-def gained(folder: Path, seed: int, run: Path) -> dict[str, float]:
-    """Test accuracy from 2 images a class, and three times as many more as there are classes."""
-    known, rest = suite.draw(folder, 2, seed)
-    fitted(known).save(run)
-    count, test = 3 * len(known) // 2, zip(*suite.labelled(folder, "test"), strict=True)
-    chosen = {each.path for each in suggest(run, [photo.path for photo in rest], count)}
-    picks = {"suggest": [photo for photo in rest if photo.path in chosen], "random": rest[:count]}
-    paths, labels = test
-    return {name: fitted(known + pick).score(paths, labels) for name, pick in picks.items()}
+def label_until(session: Session, truth: dict[Path, str], shown: list, count: int) -> None:
+    """One at a time, round the screen, until the model has so many labels."""
+    while shown and sum(e.split == "train" for e in session.labels.entries.values()) < count:
+        photo = shown.pop(0)
+        session.label([photo], truth[photo.path])
+        shown += session.to_label(1, shown)
 
 
-def main(sets: Path) -> None:
-    for folder in suite.sets(sets):
-        trials = []
-        for seed in range(SEEDS):
+def finish(session: Session, truth: dict[Path, str]) -> int:
+    """The actions that label the rest: a key for a label or a screen, and a click for a mistake."""
+    actions = 0
+    while counts := {name: n for name, n in session.confirmable().items() if n}:
+        shown = session.to_confirm(name := max(counts, key=counts.__getitem__), PREDICTIONS)
+        wrong = [photo for photo in shown if truth[photo.path] != name]
+        for right, photos in itertools.groupby(
+            sorted(wrong, key=lambda p: truth[p.path]), lambda p: truth[p.path]
+        ):
+            session.label([*photos], right)
+            actions += 1
+        session.confirm(name, [photo for photo in shown if photo not in wrong], [])
+        actions += len(wrong) + 1
+    for photo in session.to_label(200):
+        session.label([photo], truth[photo.path])
+        actions += 1
+    assert all(truth[path] == entry.label for path, entry in session.labels.entries.items())
+    return actions
+
+
+def simulate(folder: Path, seed: int, model, scratch: Path) -> dict[str, float]:
+    """Each seed's pile is four fifths of the set's images that are not for testing."""
+    random, (_, photos) = np.random.RandomState(seed), suite.draw(folder, 0, 1 + seed)
+    truth, test = dict(photos[: len(photos) * 4 // 5]), suite.labelled(folder, "test")
+    names, answers = np.unique([photo.label for photo in test], return_inverse=True)
+    features = model.backbone.embed(
+        data.load_files([p.path for p in test], model.preprocessing)
+    ).features
+
+    def accuracy(head) -> float:
+        return 100 * np.mean(head(features).argmax(1) == answers) if head else 100 / len(names)
+
+    with (
+        contextlib.closing(Pile(model)) as pile,
+        contextlib.closing(LabelsFile(scratch / "labels.csv")) as labels,
+    ):
+        session, found = Session(pile, labels, names.tolist()), {}
+        session.find([*truth])
+        while pile.waiting:
+            pile.embed_some()
+        shown = session.to_label(SCREEN)
+        for each in (2, 5):
+            label_until(session, truth, shown, count := each * len(names))
+            draws = (random.choice(pile.photos, count, False) for _ in range(RANDOM_DRAWS))
+            labelled = (tuple((p.row, truth[p.path]) for p in draw) for draw in draws)
+            by_chance = [accuracy(session.learner.head(x, tuple(names.tolist()))) for x in labelled]
+            found[f"gain_at_{each}"] = round(accuracy(session.head()) - np.mean(by_chance), 2)
+            if each == 2:
+                start = dict(labels.entries)
+        labels.change(dict.fromkeys(labels.entries) | start)  # It confirms from 2 labels a class.
+        actions = len(start) + finish(session, truth)
+        return found | {"actions_per_cent": round(100 * actions / len(truth), 1)}
+
+
+def speed(sets: Path, count: int, scratch: Path) -> None:
+    """Crops of the sets' photos, labelled by their set."""
+    sources = [(photo.path, x.name) for x in suite.sets(sets) for photo in suite.pool(x)]
+    random = np.random.RandomState(0)
+    (folder := scratch / "photos").mkdir()
+    for number in range(count):
+        path, name = sources[random.randint(len(sources))]
+        image, (x, y, size) = (
+            Image.open(path).convert("RGB").resize((400, 400)),
+            random.randint(80, size=3),
+        )
+        image.crop((x, y, x + 240 + size, y + 240 + size)).save(folder / f"{name} {number}.jpg")
+    classes = ",".join(x.name for x in suite.sets(sets))
+    command = [sys.executable, MAIN, "label", folder, "--no-browser", f"--classes={classes}"]
+    started = time.monotonic()
+    with subprocess.Popen(command, cwd=scratch, stdout=subprocess.PIPE, text=True) as server:
+        address, http = server.stdout.readline().strip(), requests.Session()
+        http.trust_env = False
+
+        def call(name: str, **body: object) -> tuple[dict, float]:
+            begun, answer = time.monotonic(), http.post(f"{address}api/{name}", json=body).json()
+            return answer, 1000 * (time.monotonic() - begun)
+
+        try:
+            while not call("state")[0]["started"]:
+                time.sleep(0.5)
+            shown = call("photos", view="label", count=SCREEN)[0]["photos"]
+            found = {"photos": count, "first_screen_s": time.monotonic() - started}
+            while call("state")[0]["waiting"]:
+                time.sleep(5)
+            found["all_read_s"], times = time.monotonic() - started, []
+            for _ in range(520):
+                photo = shown.pop(0)
+                _, saved = call(
+                    "act", action="label", photos=[photo["id"]], text=photo["name"].split()[0]
+                )
+                more, ranked = call(
+                    "photos", view="label", count=1, photos=[x["id"] for x in shown]
+                )
+                shown += more["photos"]
+                times.append((saved, ranked))
+            found["saved_ms"], found["ranked_ms"] = np.median(times[-20:], 0)
+            status = Path(f"/proc/{server.pid}/status").read_text()
+            found["peak_gb"] = int(status.partition("VmHWM:")[2].split()[0]) / 1e6
+        finally:
+            server.terminate()
+    print(json.dumps({name: round(value, 2) for name, value in found.items()}))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sets", type=Path)
+    parser.add_argument("--speed", type=int, metavar="PHOTOS")
+    arguments = parser.parse_args()
+    if arguments.speed:
+        with tempfile.TemporaryDirectory() as scratch:
+            return speed(arguments.sets, arguments.speed, Path(scratch))
+    model = frozen_model(ask(load_config("finetune:quick")))
+    for seed, folder in itertools.product(range(SEEDS), suite.sets(arguments.sets)):
+        if not records.has("labelling", key := {"set": folder.name, "seed": seed}):
             with tempfile.TemporaryDirectory() as scratch:
-                runs = Path(scratch, "few"), Path(scratch, "many")
-                trials.append(gained(folder, seed, runs[0]) | found(folder, seed, runs[1]))
-        means = {name: round(100 * np.mean([t[name] for t in trials]), 1) for name in trials[0]}
-        print(json.dumps({"set": folder.name, **means}), flush=True)
+                records.add("labelling", key | simulate(folder, seed, model, Path(scratch)))
+    for measure in ("gain_at_2", "gain_at_5", "actions_per_cent"):
+        records.print_table("labelling", measure, rows=())
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main()

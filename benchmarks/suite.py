@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import scipy.special
 
 
 class Photo(NamedTuple):
@@ -32,12 +33,24 @@ def pool(folder: Path) -> list[Photo]:
 
 
 def draw(folder: Path, per_class: int, seed: int) -> tuple[list[Photo], list[Photo]]:
-    """So many of each class, or all that it has, and the rest. No test image is among them."""
-    photos = labelled(folder, "train") + pool(folder)
-    photos = [photos[i] for i in np.random.RandomState(seed).permutation(len(photos))]
+    """So many of each class, or all that it has, and the rest. No test image is among them.
+
+    Seed 0 begins with the set's own training images.
+    """
+    first, photos = labelled(folder, "train") if seed == 0 else [], pool(folder)
+    photos += labelled(folder, "train") if seed else []
+    photos = first + [photos[i] for i in np.random.RandomState(seed).permutation(len(photos))]
     classes = ([p for p in photos if p.label == name] for name in sorted({p.label for p in photos}))
     chosen = [photo for members in classes for photo in members[:per_class]]
     return chosen, [photo for photo in photos if photo not in chosen]
+
+
+def measures(logits: np.ndarray, labels: np.ndarray) -> dict[str, float]:
+    """In per cent of all the images: those that are right, above 0.99, and both that and wrong."""
+    confidence, right = scipy.special.softmax(logits, 1).max(1), logits.argmax(1) == labels
+    shares = {"accuracy": right, "confidence": confidence, "sure": confidence > 0.99}
+    shares["sure_and_wrong"] = shares["sure"] & ~right
+    return {name: round(100 * float(np.mean(x)), 2) for name, x in shares.items()}
 
 
 def write_table(path: Path, **splits: Iterable[Photo]) -> str:

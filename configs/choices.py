@@ -2,8 +2,6 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 
 class Family(NamedTuple):
     """Networks that train alike."""
@@ -16,6 +14,12 @@ class Family(NamedTuple):
 SCHEDULES = {"muon": "linear"}  # The others have the cosine.
 OWN_OPTIMIZER = (1e-3, 0.0)  # For `package.module:factory`.
 LONGEST_CLEAN_END = 400  # In steps. Many more than these overfit.
+
+FROZEN = ("readout", "propagate", "cross_validate", "calibrate")
+TUNED = ("readout", "probe", "tune", "refit", *FROZEN[1:])
+# A pretrained network is left frozen if its head is already this accurate, or if its last layer
+# explains this share of the labels. Tuning then gains little, and can spoil what it knows.
+GOOD_ENOUGH, MOSTLY = 0.9, 0.5
 
 SCRATCH = Family({}, {"sgd": (0.08, 3e-3), "muon": (0.02, 0.15), "adamw": (1e-3, 0.05)})
 
@@ -38,7 +42,13 @@ PRETRAINED_RESNET = Family(
         "train.optimizer": "sgd",
     },
     {"sgd": (0.03, 1e-4), "muon": (3e-3, 0.01), "adamw": (1e-3, 0.01)},
-    {"augment.name": "basic", "augment.flip": None, "augment.turn": False, "data.folds": None},
+    {
+        "augment.name": "basic",
+        "augment.flip": None,
+        "data.folds": None,
+        "data.unusual": None,
+        "model.scales": (1.0,),
+    },
 )
 PRETRAINED_VIT = Family(
     {
@@ -50,19 +60,19 @@ PRETRAINED_VIT = Family(
         "train.warmup": 0.1,
         "train.clip": 1.0,
         "train.probe": 4,
-        "train.refit": None,
-        "train.temperature": 0.6,
+        "train.stages": TUNED,
         "train.eval_every": 1000,  # Scoring and saving cost as much as many steps.
         "train.checkpoint_every": 200,
     },
     {"sgd": (3e-3, 0.0), "muon": (3e-4, 0.01), "adamw": (1e-4, 0.01)},
     {
         "augment.name": "preset_randaugment",
-        "augment.probability": None,
+        "augment.probability": 0.5,
         "augment.flip": False,  # To it a photo and its mirror image are alike; letters differ.
-        "augment.turn": None,
         "data.folds": "auto",
-        "train.learning_rate": None,
+        "data.unusual": "unusual",
+        "model.scales": None,  # The backbone's own.
+        "train.stages": None,  # `TUNED` or `FROZEN`, by the data.
     },
 )
 
@@ -76,23 +86,5 @@ FAMILIES = {  # Any other network is `SCRATCH`.
 
 
 def epochs_for(images: int) -> float:
-    """What `train.epochs="auto"` comes to: 32 passes over 50 images, and fewer over more."""
-    return max(32 * (50 / images) ** 0.6, 1)
-
-
-def rate_factor(variety: float) -> float:
-    """For a pretrained network, by the variety of its features: from 0.2 on hands to 0.8 on CIFAR.
-
-    Where they already tell the images apart, a high rate only spoils them.
-    """
-    return float(np.interp(variety, (0.2, 0.45, 0.8), (1.5, 0.85, 0.3)))
-
-
-def length_factor(variety: float) -> float:
-    """Likewise."""
-    return float(np.interp(variety, (0.2, 0.45), (2, 1)))
-
-
-def ops_probability(margin: float) -> float:
-    """By how far the features set the classes apart. If they do it well, ops only blur that."""
-    return round(float(np.interp(margin, (0.38, 0.48), (0.5, 0.1))), 1)
+    """What `train.epochs="auto"` comes to: 48 epochs for 50 images, and fewer for more."""
+    return max(48 * (50 / images) ** 0.6, 1)

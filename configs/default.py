@@ -20,19 +20,24 @@ def get_config() -> ConfigDict:
     config.data.near_duplicates = None  # False lets a split divide them.
     config.data.folds = None
     config.data.unlabelled = None  # A folder, any other source, or "spare".
+    config.data.unusual = None  # With one class to train on, the name for all else.
     config.data.score_on = "test"
 
     # These three sections also take the options of what they name; see `randms list`.
     config.model = ConfigDict()
     config.model.name = "small_cnn"
     config.model.dtype = "float32"
+    # Shares of the image's size at which the network reads it and votes. It is tuned at the first.
+    config.model.scales = (1.0,)
+    config.model.partner = None  # The weights of a frozen ViT that votes too.
+    config.model.partner_card = None
 
     config.augment = ConfigDict()
     config.augment.name = "randmsaugment"
     config.augment.before = ()  # Transforms that come first, in order.
     config.augment.then = ()  # One of these methods follows, by a coin.
     config.augment.flip = None  # Unset: unless it would change a label.
-    config.augment.turn = False  # Quarter turns. None: if a probe's features show no upright.
+    config.augment.turn = False  # Quarter turns, for images that have no upright.
     config.augment.crop = "shift"  # Or "resized".
     config.augment.pad = None  # The crop's largest shift. Unset: an eighth of the side.
     config.augment.crop_area = (0.08, 1.0)  # The share of the image that a resized crop keeps.
@@ -46,7 +51,7 @@ def get_config() -> ConfigDict:
     config.objective.class_prior = None  # To adjust the logits by. Unset: if classes are unequal.
 
     config.train = ConfigDict()
-    config.train.stages = ("probe", "tune", "refit", "propagate", "cross_validate", "calibrate")
+    config.train.stages = ("probe", "tune", "propagate", "cross_validate", "calibrate")
     config.train.steps = 3000
     config.train.epochs = None  # In place of the steps.
     config.train.batch_size = 64
@@ -63,8 +68,7 @@ def get_config() -> ConfigDict:
     config.train.clip = None  # The gradient's largest global norm.
     config.train.average_decay = 0.999
     config.train.probe = 0  # Starts the head as a linear probe, on so many views of each image.
-    config.train.refit = False  # Fits the head again after tuning. None: if the epochs are few.
-    config.train.temperature = 1.0  # What calibration starts from.
+    config.train.temperature = 1.0  # For a run that has no images to calibrate on.
     config.train.log_every = None  # Unset, these three follow the number of steps.
     config.train.eval_every = None
     config.train.checkpoint_every = None

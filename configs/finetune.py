@@ -1,9 +1,9 @@
-"""DINOv2-S for your own photos: a linear probe, then tuning. A minute or two on 2 cores.
+"""A pretrained network for your own photos, tuned if that helps. A few minutes on one core.
 
 randms train --config=finetune --config.data.source=my_photos --workdir=runs/photos
 
-`finetune:quick` stops at the probe, and takes seconds. `finetune:resnet18` makes a smaller model,
-and a less accurate one.
+`finetune:quick` fits only a head on DINOv2-S, in seconds. `finetune:best` adds SigLIP 2 and the
+classes' names. `finetune:resnet18` makes a smaller model, and a less accurate one.
 """
 
 from ml_collections import ConfigDict
@@ -11,17 +11,10 @@ from ml_collections import ConfigDict
 from randms.configs import choices, default
 from randms.configs.shipped import shipped
 
-QUICK = {
-    "train.stages": ("probe", "propagate", "cross_validate", "calibrate"),
-    "augment.probability": 0.0,  # No step is taken, so nothing is left for the data to choose.
-    "augment.exclude": (),
-    "augment.turn": False,
-    "train.learning_rate": 1e-4,
-    "train.epochs": 1,
-}
-SIZES = {
+SIZES: dict[str, tuple[str, dict[str, object]]] = {
     "vit": ("pretrained_vit", {}),
-    "quick": ("pretrained_vit", QUICK),
+    "quick": ("pretrained_vit", {"train.stages": choices.FROZEN, "model.scales": (1.0,)}),
+    "best": ("pretrained_vit", {"model.partner": "google/siglip2-base-patch16-224"}),
     "resnet18": ("pretrained_resnet18", {}),
 }
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from flax.core import FrozenDict
 
 from randms.models import hub
@@ -18,6 +19,7 @@ class Defaults(NamedTuple):
     mean: Sequence[float]  # Of pixels in [0, 1].
     std: Sequence[float]
     options: Mapping[str, Any]  # The network's own.
+    sizes: int = 1  # How many it works well at: that one, twice that one, and so on.
 
 
 class Pretrained:
@@ -46,6 +48,13 @@ class Pretrained:
 
     def pretrained(self, shapes: Mapping[str, Any]) -> dict[str, Any]:
         """The stored value of each of these variables but the head's."""
+        raise NotImplementedError
+
+    def reads_text(self) -> bool:
+        return False
+
+    def embed_text(self, texts: Sequence[str]) -> np.ndarray:
+        """If it `reads_text`: rows whose products with a "pooled" of unit length are logits."""
         raise NotImplementedError
 
     def source(self) -> str:

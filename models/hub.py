@@ -24,6 +24,7 @@ PINNED = {
     "timm/resnet18.a1_in1k": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
     "timm/resnet50.a1_in1k": "767268603ca0cb0bfe326fa87277f19c419566ef",
 }
+LICENCE = "Apache-2.0"  # Of each of those.
 
 
 def revision(source: str) -> str:

@@ -1,16 +1,15 @@
 """A vision transformer that starts from stored weights, and takes its shape from them."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import flax.linen as nn
+import numpy as np
 from flax import traverse_util
-from jax import Array
 
-from randms.models import vit_layouts
+from randms.models import hub, siglip_text, vit_layouts
 from randms.models.backbone import Card, Defaults, Pretrained, hashable
-from randms.models.bicubic import resize
 from randms.models.layers import HEAD, SMALL_HEAD
 from randms.models.vit import Architecture, Transformer
 
@@ -22,7 +21,6 @@ class PretrainedViT(Transformer, Pretrained):
     # The last so many, or else half. With all of them, the embeddings learn too.
     trained_blocks: int | None = None
     card: Card | None = None
-    resolution: int | None = None  # The side to which it brings an image, if not its own.
 
     def __post_init__(self) -> None:
         card = self.card or self.read_card(self.weights)
@@ -33,8 +31,6 @@ class PretrainedViT(Transformer, Pretrained):
             raise ValueError(
                 f"trained_blocks must be from 0 to {card['depth']}; got {self.trained_blocks}"
             )
-        if self.resolution is not None and self.resolution < 1:
-            raise ValueError(f"resolution must be at least 1; got {self.resolution}")
         super().__post_init__()
 
     @classmethod
@@ -44,7 +40,9 @@ class PretrainedViT(Transformer, Pretrained):
     @staticmethod
     def defaults(card: Card) -> Defaults:
         options = {"trained_blocks": card["depth"] // 2}
-        return Defaults(card.get("image_size", 112), card["mean"], card["std"], options)
+        size = card.get("image_size", 112)
+        is_flexible = isinstance(size, int)  # Otherwise it has seen only that height and width.
+        return Defaults(size, card["mean"], card["std"], options, sizes=2 if is_flexible else 1)
 
     @nn.nowrap
     def architecture(self, *size: int) -> Architecture:
@@ -53,9 +51,13 @@ class PretrainedViT(Transformer, Pretrained):
         return Architecture(**{name: self.card[name] for name in names})
 
     @nn.nowrap
-    def resized(self, images: Array) -> Array:
-        side = self.resolution
-        return resize(images, (side, side), antialias=True) if side else images
+    def reads_text(self) -> bool:
+        is_siglip = self.architecture().pool == "attention"
+        return is_siglip and hub.has(self.source(), siglip_text.TOKENIZER)
+
+    @nn.nowrap
+    def embed_text(self, texts: Sequence[str]) -> np.ndarray:
+        return siglip_text.embed_text(self.source(), texts)
 
     @nn.nowrap
     def learns(self, part: str) -> bool:

@@ -11,6 +11,7 @@ from flax.traverse_util import unflatten_dict
 from randms.models import hub, vit_layouts
 from randms.models.vit import Architecture, Block
 
+TOKENIZER = "tokenizer.json"
 _TABLE = "text_model.embeddings.token_embedding.weight"  # Half the file. Few rows are needed.
 _HEAD = "text_model.head."
 
@@ -52,7 +53,7 @@ def _tokens(source: str, texts: Sequence[str], length: int) -> list[list[int]]:
     """Padded, since the tower has no mask and reads the last position. A long one is cut."""
     import tokenizers
 
-    tokenizer: Any = tokenizers.Tokenizer.from_file(str(hub.path_of(source, "tokenizer.json")))
+    tokenizer: Any = tokenizers.Tokenizer.from_file(str(hub.path_of(source, TOKENIZER)))
     # transformers still holds its users to the interface before version 1.
     encoder = tokenizer if tokenizers.__version__.startswith("0.") else tokenizer.compile()
     encoded = ([*encoder.encode(text.lower()).ids] for text in texts)

@@ -73,7 +73,6 @@ class Transformer(nn.Module):
         self, x: Array, *, train: bool, tap: Tap = no_tap, keys: Array | None = None
     ) -> Array:
         """`keys` has a PRNG key for each image, from which alone its skipped branches follow."""
-        x = self.resized(x)
         vit = self.architecture(*x.shape[1:3])
         x = self._part("patches", Patches(vit, self.dtype, parent=None), x)
         x = tap("stem", x)
@@ -98,10 +97,6 @@ class Transformer(nn.Module):
     @nn.nowrap
     def architecture(self, height: int, width: int) -> Architecture:
         raise NotImplementedError
-
-    @nn.nowrap
-    def resized(self, images: Array) -> Array:
-        return images
 
     @nn.nowrap
     def learns(self, part: str) -> bool:

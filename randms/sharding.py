@@ -64,6 +64,13 @@ def over_shards(function: Callable[..., Any], *batch: Any, axis_name: str | None
     return sharded(lambda *shard: function(*shard, axes))(*batch)
 
 
+def unconcatenate(x: Array, count: int) -> Array:
+    """Stacks the `count` batches that `x` holds end to end. Each is split as `x` was."""
+    layout = jax.typeof(x).sharding
+    layout = layout.update(spec=jax.P(None, *layout.spec)) if any(layout.spec) else None
+    return lax.reshape(x, (count, len(x) // count, *x.shape[1:]), out_sharding=layout)
+
+
 def vary_alike(tree: Any) -> Any:
     """Marks all arrays as varying over the devices if one is, as loops in `shard_map` require."""
 

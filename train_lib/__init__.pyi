@@ -2,6 +2,8 @@
 
 from .fitting.estimator import ImageClassifier
 from .fitting.fit import fit
+from .fitting.frozen import ZeroShotPredictor
 from .fitting.resolving import ask, resolve
+from .sweeps.running import sweep
 
-__all__ = ["ImageClassifier", "ask", "fit", "resolve"]
+__all__ = ["ImageClassifier", "ZeroShotPredictor", "ask", "fit", "resolve", "sweep"]

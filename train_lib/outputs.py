@@ -6,6 +6,7 @@ import itertools
 import json
 import logging
 import os
+import re
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -96,11 +97,14 @@ def json_bytes(value: Any) -> bytes:
 def write_whole(path: Path, content: bytes) -> None:
     """Afterwards `path` is as it was, or holds all of `content`, even if the process dies."""
     draft = path.with_name(f".{path.name}.draft")
-    with draft.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)  # It would keep a full disk full.
 
 
 def write_beside_theirs(path: Path, content: bytes, looks_ours: Callable[[bytes], object]) -> Path:
@@ -112,6 +116,22 @@ def write_beside_theirs(path: Path, content: bytes, looks_ours: Callable[[bytes]
         logger.warning("%s is not as randms wrote it, so this one is %s.", path, place.name)
     write_listed(place, content)
     return place
+
+
+def write_new(path: Path, content: bytes) -> None:
+    """Writes `path`, or a numbered name if that is taken. Nothing, if one has this content."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    numbered = (path.with_stem(f"{path.stem} ({n})") for n in itertools.count(2))
+    for place in itertools.chain([path], numbered):
+        if not os.path.lexists(place):
+            return write_whole(place, content)
+        if place.is_file() and place.read_bytes() == content:
+            return None
+
+
+def as_file_name(text: str) -> str:
+    """One name that any system takes, which leads nowhere else and hides nothing."""
+    return re.sub(r'[\x00-\x1f<>:"/\\|?*]|^\.|[. ]$', "_", text[:60]) or "_"
 
 
 def is_free(path: Path, looks_ours: Callable[[Path], object]) -> bool:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-import scipy.stats
+import scipy.special
 
 
 class Difference(NamedTuple):
@@ -26,7 +26,7 @@ def leads(right: np.ndarray, level: float = 0.95) -> list[Difference]:
     methods, seeds, images = right.shape
 
     def squared_margin(variance: float, freedom: int) -> float:
-        return scipy.stats.t.ppf((1 + level) / 2, freedom) ** 2 * variance
+        return scipy.special.stdtrit(freedom, (1 + level) / 2) ** 2 * variance
 
     from_seeds = 0.0
     if freedom := (methods - 1) * (seeds - 1):
@@ -50,5 +50,6 @@ def paired_t(differences: np.ndarray, level: float = 0.95) -> Difference:
     """The mean of independent differences in accuracy, with Student's interval."""
     mean, margin = float(differences.mean()), np.inf
     if freedom := len(differences) - 1:
-        margin = float(scipy.stats.t.ppf((1 + level) / 2, freedom) * scipy.stats.sem(differences))
+        error = differences.std(ddof=1) / np.sqrt(len(differences))
+        margin = float(scipy.special.stdtrit(freedom, (1 + level) / 2) * error)
     return Difference(mean, max(mean - margin, -1.0), min(mean + margin, 1.0))

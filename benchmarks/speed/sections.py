@@ -1,6 +1,7 @@
 """The benchmark's sections. Each yields rows of results; rates are in images a second."""
 
 import importlib.util
+import itertools
 import os
 import subprocess
 import sys
@@ -60,6 +61,17 @@ def peers(arguments: Namespace) -> Rows:
     return _augment(contenders, BATCHES.items(), arguments)
 
 
+def masks_and_floats(arguments: Namespace) -> Rows:
+    """One core each."""
+    module = "benchmarks.speed.masks_and_floats:"
+    contenders = [
+        Contender(name, module + name, one_core=True, environment=OPENCV.environment)
+        for name in ("ours", "albumentations", "torchvision")
+    ]
+    cases = [*itertools.product(("basic", "preset_randaugment"), ("masks", "floats"))]
+    return _augment(contenders, [(side, BATCHES[side]) for side in (96, 224)], arguments, cases)
+
+
 def cores(arguments: Namespace) -> Rows:
     """One core against a JAX device on each, at the usual batches and at four times those."""
     everyone = {"JAX_NUM_CPU_DEVICES": str(CORES)}
@@ -115,19 +127,24 @@ def gpu_training(arguments: Namespace) -> Rows:
     return _train(GPU_MODELS, "bfloat16", 64, arguments)
 
 
-ON_A_CPU = {f.__name__: f for f in (pillow, peers, cores, scaling, training, start)}
+ON_A_CPU = {
+    f.__name__: f for f in (pillow, peers, masks_and_floats, cores, scaling, training, start)
+}
 SECTIONS = ON_A_CPU | {f.__name__: f for f in (gpu_augment, gpu_training)}
 
 
-def _augment(contenders: Sequence[Contender], sizes: Sequence, arguments: Namespace) -> Rows:
+def _augment(
+    contenders: Sequence[Contender], sizes: Sequence, arguments: Namespace, cases: Sequence = ((),)
+) -> Rows:
     from randms.train_lib import data  # Not at the top, which every contender's process imports.
 
     with seated(contenders) as seats:
         for side, batch in sizes:
             photos = data.load(arguments.photos, image_size=side, channels=3).train
             images = photos.images(np.random.default_rng(0).integers(len(photos), size=batch))
-            for row in race(seats, images, turns=arguments.turns):
-                yield {"side": side, "batch": batch, **row}
+            for case in cases:
+                for row in race(seats, images, *case, turns=arguments.turns):
+                    yield {"side": side, "batch": batch, **row} | ({"case": case} if case else {})
 
 
 def _train(models: Sequence[str], dtype: str, steps: int, arguments: Namespace) -> Rows:

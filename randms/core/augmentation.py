@@ -171,34 +171,31 @@ class Augmentation(Rebuildable):
         if mixes and not any(given):
             raise TypeError("A Mixer needs labels, masks or targets. Only a Transform takes none.")
         num_classes = inputs.read_num_classes(num_classes)
-        formats = Formats(images.dtype != jnp.uint8, None if masks is None else num_classes)
-        images = inputs.read_images(images, value_range)
+        formats = Formats(inputs.read_range(images, value_range))
         if labels is not None:
             labels = inputs.read_labels(labels, len(images), num_classes, mixed=mixes)
         if masks is not None:
             masks = inputs.read_masks(masks, images.shape, num_classes, ignore_index, mixed=mixes)
+            formats = Formats(formats.value_range, ignore_index, num_classes)
         batch = Batch(images, labels, masks, inputs.read_targets(targets, len(images)))
 
-        ignored = None if masks is None else ignore_index
-        batch = self._apply_batch(batch, draws, ignored, formats, axis_name, vectorize)
+        batch = self._apply_batch(batch, draws, formats, axis_name, vectorize)
         if mixes and is_known(batch.labels):  # See `blend`.
             require(not jnp.isnan(batch.labels).any(), "A mask must be bool, or from 0 to 1.")
-        images = inputs.in_range(batch.images, value_range)
-        return (images, *itertools.compress(batch[1:], given)) if any(given) else images
+        return tuple(itertools.compress(batch, [True, *given])) if any(given) else batch.images
 
-    @_jit_method("formats", "axis_name", "vectorize")
+    @_jit_method("axis_name", "vectorize")
     def _apply_batch(
         self,
         batch: Batch,
         draws: Draws,
-        ignore_index: Array | None,
         formats: Formats,
         axis_name: str | None,
         vectorize: bool | None,
     ) -> Batch:
         def apply(own: Batch, draws: Draws, axis_name: str | None) -> Batch:
             other = None if draws.partner is None else sharding.take(own, draws.partner, axis_name)
-            return apply_each(self, draws.params, own, other, formats, ignore_index, vectorize)
+            return apply_each(self, draws.params, own, other, formats, vectorize)
 
         return sharding.over_shards(apply, batch, draws, axis_name=axis_name)
 
@@ -256,11 +253,18 @@ class Mixer(Augmentation):
         _wrap_apply(self, _checked_mixer)
 
 
-def apply_each(augment: Any, params: Draw, own: Batch, other: Any, *options: Any) -> Batch:
+def apply_each(
+    augment: Any,
+    params: Draw,
+    own: Batch,
+    other: Any,
+    formats: Formats,
+    vectorize: bool | None = None,
+) -> Batch:
     """Applies a draw to each row of `own`. A mixer's partners are the rows of `other`."""
     if isinstance(augment, Mixer):
-        return mix_each(augment.apply, params, own, other, *options)
-    return transform_each(augment.apply, augment.move, params, own, *options)
+        return mix_each(augment.apply, params, own, other, formats, vectorize)
+    return transform_each(augment.apply, augment.move, params, own, formats, vectorize)
 
 
 def _wrap_apply(augment: Augmentation, wrapper: Callable[..., Any], *options: Any) -> None:

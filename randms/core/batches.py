@@ -1,5 +1,7 @@
 """Applies what is written for one example, or one pair, to each row of a batch."""
 
+import dataclasses
+import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -11,7 +13,7 @@ from jax.typing import ArrayLike
 from randms.core.carrying import Move
 from randms.core.control import over_examples
 from randms.core.examples import Draw, Example, Pair, full_precision
-from randms.core.inputs import one_hot
+from randms.core.inputs import Range, from_range, in_range, one_hot
 from randms.core.masks import mix_masks, move_mask
 from randms.core.pixels import clip, is_float, to_float, to_uint8
 
@@ -25,11 +27,14 @@ class Batch(NamedTuple):
     targets: Any = None
 
 
-class Formats(NamedTuple):
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Formats:
     """What a batch's arrays do not say of themselves."""
 
-    precise: bool = False  # Whether transforms take the images as floats, or in 8 bits.
-    num_classes: int | None = None  # Of the masks.
+    value_range: Range | None = None
+    ignore_index: ArrayLike | None = None
+    num_classes: int | None = dataclasses.field(default=None, metadata={"static": True})
 
 
 def transform_each(
@@ -38,16 +43,19 @@ def transform_each(
     params: Draw,
     batch: Batch,
     formats: Formats,
-    ignore_index: ArrayLike | None = None,
-    vectorize: bool | None = None,
+    vectorize: bool | None,
 ) -> Batch:
     def transform(draw: Draw, image: Array, mask: Array | None) -> tuple[Array, Array | None]:
-        moved = None if mask is None else move_mask(move, draw, mask, ignore_index)
-        return apply(draw, image), moved
+        moved = None if mask is None else move_mask(move, draw, mask, formats.ignore_index)
+        if image.dtype == jnp.uint8:
+            return apply(draw, to_uint8(from_range(image, formats.value_range))), moved
+        # Converted one by one, a float image stays in the processor's cache.
+        image = apply(draw, from_range(image, formats.value_range))
+        return in_range(image, formats.value_range), moved
 
-    images = batch.images if formats.precise else to_uint8(batch.images)
-    images, masks = over_examples(transform, params, images, batch.masks, vectorize=vectorize)
-    return batch._replace(images=to_float(images), masks=masks)
+    images, masks = over_examples(transform, params, batch.images, batch.masks, vectorize=vectorize)
+    images = images if is_float(images) else in_range(to_float(images), formats.value_range)
+    return batch._replace(images=images, masks=masks)
 
 
 def mix_each(
@@ -56,29 +64,31 @@ def mix_each(
     own: Batch,
     other: Batch,
     formats: Formats,
-    ignore_index: ArrayLike | None = None,
-    vectorize: bool | None = None,
+    vectorize: bool | None,
 ) -> Batch:
     """Without labels, the result's `labels` are the weights of the own example and the other."""
 
-    def mix(draw: Draw, *rows: Batch) -> Batch:
-        pair = Pair(*(Example(to_float(x.images), _label(x, i)) for i, x in enumerate(rows)))
-        if own.masks is None:
-            (image, label), mask = apply(draw, pair).own, None
-        else:
-            masks = (soft(x.masks) for x in rows)
-            ((image, label), _), mask = mix_masks(lambda x: apply(draw, x), pair, *masks)
-        if own.targets is None:
-            return Batch(clip(image), label, mask)
-        targets = jax.tree.map(lambda *x: _weighted(label[-2:], *x), *(x.targets for x in rows))
-        return Batch(clip(image), label if own.labels is None else label[:-2], mask, targets)
+    def example(place: int, row: Batch) -> Example:
+        return Example(to_float(from_range(row.images, formats.value_range)), _label(row, place))
 
     def soft(mask: Array) -> Array:
         if is_float(mask):
             return mask.astype(jnp.float32)
-        return one_hot(mask, formats.num_classes, ignore_index)
+        return one_hot(mask, formats.num_classes, formats.ignore_index)
 
-    with full_precision(formats.precise):
+    def mix(draw: Draw, *rows: Batch) -> Batch:
+        pair, mask = Pair(*itertools.starmap(example, enumerate(rows))), None
+        if own.masks is None:
+            pair = apply(draw, pair)
+        else:
+            pair, mask = mix_masks(lambda x: apply(draw, x), pair, *(soft(x.masks) for x in rows))
+        image, label = in_range(clip(pair.own.image), formats.value_range), pair.own.label
+        if own.targets is None:
+            return Batch(image, label, mask)
+        targets = jax.tree.map(lambda *x: _weighted(label[-2:], *x), *(x.targets for x in rows))
+        return Batch(image, label if own.labels is None else label[:-2], mask, targets)
+
+    with full_precision(own.images.dtype != jnp.uint8):
         return over_examples(mix, params, own, other, vectorize=vectorize)
 
 

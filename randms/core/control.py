@@ -63,6 +63,11 @@ def when(condition: Array, function: Callable[[T], T], x: T) -> T:
     return switch(jnp.int32(condition), [lambda x: x, function], x)
 
 
+def stored(x: Array) -> Array:
+    """`x`, which a CPU works out before what follows, since fused the two would not vectorise."""
+    return x if is_vectorized() else lax.optimization_barrier(x)
+
+
 def repeat(step: Callable[[Any, T], T], count: int, x: T) -> T:
     """`x = step(i, x)` for each i below `count`, where a step is small.
 

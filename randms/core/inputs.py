@@ -36,8 +36,8 @@ def require_within(
         )
 
 
-def read_images(images: Array, value_range: Range | None) -> Array:
-    """uint8 images as they are. Those of 16 bits or a stated range, as float32 in [0, 1]."""
+def read_range(images: Array, value_range: Range | None) -> Range | None:
+    """Checks a batch's images, and gives their black and white. uint8 images need none."""
     check_layout(images, "NHWC")
     if value_range is None:
         if images.dtype not in (jnp.uint8, jnp.uint16):
@@ -45,7 +45,7 @@ def read_images(images: Array, value_range: Range | None) -> Array:
                 f"Images of {images.dtype} need their range, as in `value_range=(0, 1)`. Or make "
                 f"them uint8. {CONVERT}"
             )
-        return images if images.dtype == jnp.uint8 else jnp.asarray(images, jnp.float32) / 65535
+        return None
     require(jnp.shape(jnp.asarray(value_range)) == (2,), "value_range must be (low, high).")
     low, high = value_range
     if is_known(low, high):
@@ -58,7 +58,15 @@ def read_images(images: Array, value_range: Range | None) -> Array:
             f"uint8 images need no value_range, and do not have {value_range}.",
         )
     require_within(images, low, high, "By value_range, the images' values")
-    return clip((images.astype(jnp.float32) - low) / (high - low))
+    return low, high
+
+
+def from_range(images: Array, value_range: Range | None) -> Array:
+    """uint8 images with no range as they are, and any others as float32 in [0, 1]."""
+    if value_range is None and images.dtype == jnp.uint8:
+        return images
+    low, high = value_range or (0, jnp.iinfo(images.dtype).max)
+    return clip((jnp.asarray(images, jnp.float32) - low) / (high - low))
 
 
 def in_range(images: Array, value_range: Range | None) -> Array:

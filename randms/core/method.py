@@ -11,7 +11,7 @@ from jax import Array
 
 from randms.core.augmentation import Augmentation, Draws, describe_fields
 from randms.core.examples import Draw
-from randms.core.inputs import Range, read_images, read_labels, read_num_classes
+from randms.core.inputs import Range, from_range, read_labels, read_num_classes, read_range
 from randms.core.pickling import Rebuildable, factory
 from randms.core.pixels import is_float
 
@@ -60,6 +60,7 @@ class Prediction(NamedTuple):
     loss: Array | float = 0.0  # The mean over this device's examples.
     state: Any = None  # The method's next state; None keeps the present one.
     draws: Draw = None  # For previews: one row an example.
+    metrics: dict[str, Array] | None = None  # Scalars to log, each a mean over this device.
 
 
 def _no_variables(*_: Any) -> Variables:
@@ -108,7 +109,7 @@ class Method(Rebuildable):
         value_range: Range | None = None,
     ) -> Prediction:
         """`predict`, on what an `Augmentation` takes. The result's `state` is always set."""
-        images = read_images(images, value_range)
+        images = from_range(images, read_range(images, value_range))
         labels = read_labels(labels, len(images), read_num_classes(num_classes))
         found = self.predict(key, network, variables, images, labels)
         return found._replace(state=variables.state) if found.state is None else found

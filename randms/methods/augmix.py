@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from randms import ops
+from randms import ops, sharding
 from randms.core.augmentation import Transform, unmoved
 from randms.core.combinators import row
 from randms.core.control import fold, over_examples, when
@@ -69,7 +69,7 @@ def augmix(
         draws = jax.vmap(draw)(jax.random.split(key))
         views, _ = lax.map(lambda drawn: apply_draws(view, drawn, images, labels, None), draws)
         logits = network.train(jnp.concatenate([to_float(images), *views])).logits
-        logits = jnp.stack(jnp.split(logits, 3))
+        logits = sharding.unconcatenate(logits, 3)
         loss = consistency * jensen_shannon(logits).mean()
         return Prediction(logits[0], labels, loss, draws=row(draws.params, -1))
 

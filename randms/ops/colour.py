@@ -1,5 +1,6 @@
 """The ops that change a pixel's value and not its place."""
 
+import functools
 from typing import Any
 
 import dm_pix
@@ -129,9 +130,12 @@ def solarize(x: Array, threshold: ArrayLike) -> Array:
 def grey(x: Array) -> Array:
     """H×W, on the image's own scale: the luma of RGB, and the mean of any other channels."""
     channels = x.shape[-1]
-    weights = jnp.array([[LUMA if channels == 3 else [65536 // channels] * channels]], jnp.int32)
-    total = (x * weights).sum(-1)
-    return total / weights.sum() if is_float(x) else (total + 32768) >> 16
+    weights = LUMA if channels == 3 else (65536 // channels,) * channels
+    if is_float(x):  # XLA vectorises a sum of floats over so short an axis only if it is spelt out.
+        return functools.reduce(
+            jnp.add, (w / sum(weights) * x[..., c] for c, w in enumerate(weights))
+        )
+    return ((x * jnp.array([[weights]], jnp.int32)).sum(-1) + 32768) >> 16
 
 
 def _enhance(x: Array, reference: Array, factor: ArrayLike) -> Array:

@@ -6,11 +6,13 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from randms.core.augmentation import Transform
+from randms.core.control import when
 from randms.core.examples import Draw
 from randms.core.options import check_count, require
 from randms.core.pickling import factory
 from randms.core.pixels import Shape
 from randms.core.sampling import below
+from randms.ops.padding import mirrored, padded_rows
 
 
 @factory
@@ -28,10 +30,11 @@ def basic(*, flip: bool = True, pad: int = 4) -> Transform:
         return {"flip": (u[0] < 0.5) & flip, "shift": below(u[1:], 2 * pad + 1) - pad}
 
     def apply(draw: Draw, image: Array) -> Array:
-        height, width, _ = image.shape
-        image = jnp.where(draw["flip"], dm_pix.flip_left_right(image), image)
-        padded = dm_pix.pad_to_size(image, height + 2 * pad, width + 2 * pad, mode="reflect")
-        return lax.dynamic_slice(padded, (*(pad + draw["shift"]), jnp.int32(0)), image.shape)
+        (height, width, channels), (top, left) = image.shape, pad + draw["shift"]
+        rows = padded_rows(when(draw["flip"], dm_pix.flip_left_right, image), pad)
+        rows = lax.dynamic_slice_in_dim(rows, left * channels, width * channels, 1)
+        shown = lax.dynamic_slice_in_dim(mirrored(height, pad), top, height)
+        return rows.at[shown].get(mode="promise_in_bounds").reshape(image.shape)
 
     def describe(draw: Draw) -> str:
         return "{}shift ({}, {})".format("flip, " if draw["flip"] else "", *draw["shift"])

@@ -31,7 +31,10 @@ def analyze(study: Study, arguments: argparse.Namespace) -> Findings:
                 raise UsageError(f"{error}.") from error
             votes = np.eye(len(dataset.class_names))[predicted]
             scores.append(
-                100 * dataset.scored(dataset.scored_on, votes).summary()[dataset.headline]
+                100
+                * dataset.scored(dataset.scored_on, votes).summary()[
+                    dataset.headline(dataset.scored_on)
+                ]
             )
         networks = {cell.row: cell.accuracy for cell in cells if cell.accuracy}
         found[column] = {"hog_svm": Summary.of(scores), **networks}

@@ -60,7 +60,7 @@ def _run(argv: list[str]) -> None:
     # Only host 0 would fill a cache, and after a restart the others would wait for it to compile.
     if not (getattr(arguments, "distributed", False) or getattr(arguments, "hosts", None)):
         process.cache_compilations()
-    if name not in ("train", "sweep", "compare", "analyze"):  # So that it can run beside those.
+    if name not in ("train", "sweep", "compare", "analyze") or getattr(arguments, "jobs", 1) > 1:
         process.share_the_gpu()
     with process.messages():
         importlib.import_module(f"{__package__}.{name}").run(arguments)

@@ -51,6 +51,14 @@ def cache_compilations() -> None:
         os.environ.update({name.upper(): str(value) for name, value in settings.items()})
 
 
+def be_a_job() -> None:
+    """One of several, whose bars and steps would only tear one another's."""
+    tune()
+    _hush_orbax()
+    logging.getLogger("randms").addHandler(logging.StreamHandler())
+    logging.getLogger("randms.train_lib.sweeps").setLevel(logging.INFO)
+
+
 @contextlib.contextmanager
 def messages() -> Iterator[None]:
     """Ours go to standard error, around any progress bar."""

@@ -6,6 +6,7 @@ from randms.train_lib.reports.report import write_report
 
 
 def run(arguments: argparse.Namespace) -> None:
-    print(
-        write_report(arguments.folder, images=not arguments.no_images, baseline=arguments.baseline)
-    )
+    folder = arguments.folder or arguments.workdir
+    names = {row: name for row, _, name in (text.rpartition(":") for text in arguments.name)}
+    table = {"baseline": arguments.baseline, "measure": arguments.measure, "names": names}
+    print(write_report(folder, images=not arguments.no_images, **table))

@@ -4,6 +4,7 @@ import argparse
 import logging
 from pathlib import Path
 
+from randms.train_lib.commands import process
 from randms.train_lib.commands.arguments import config_name, grid_from
 from randms.train_lib.config import files
 from randms.train_lib.errors import UsageError
@@ -32,7 +33,7 @@ def run(arguments: argparse.Namespace) -> None:
     elif arguments.index is not None:
         _run_one(sweep, workdir, arguments.index)
     else:
-        failures = running.run_sweep(workdir, sweep)
+        failures = running.run_sweep(workdir, sweep, jobs=arguments.jobs, prepare=process.be_a_job)
         print(write_report(workdir, images=not arguments.no_images))
         running.raise_if_any(failures)
 

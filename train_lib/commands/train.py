@@ -1,18 +1,20 @@
 """`randms train`."""
 
 import argparse
+import contextlib
 import glob
 import logging
 from pathlib import Path
-from typing import Any
 
 from randms.configs.choices import FAMILIES
 from randms.train_lib import parallel
 from randms.train_lib.commands.arguments import config_name, request_from
 from randms.train_lib.config import Request, files, history
 from randms.train_lib.fitting.in_folder import train
+from randms.train_lib.reports.report import write_page
 from randms.train_lib.runs import matching
 from randms.train_lib.runs.folder import Run
+from randms.train_lib.runs.verdict import verdict
 from randms.train_lib.training import cluster
 
 logger = logging.getLogger(__name__)
@@ -34,30 +36,12 @@ def run(arguments: argparse.Namespace) -> None:
         )
     result = train(request, workdir)
     if parallel.is_first_host():
-        print(f"{_outcome(result, Run(workdir).headline)} The run is in {workdir}.")
-
-
-def _outcome(result: dict[str, Any], headline: str) -> str:
-    plain, balanced = (f"{result[name]:.2%}" for name in ("accuracy", "balanced_accuracy"))
-    figures = {
-        "accuracy": f"Accuracy {plain} (balanced {balanced})",
-        "balanced_accuracy": f"Balanced accuracy {balanced} (unbalanced {plain})",
-    }
-    left_out = result.get("num_left_out", 0)
-    counted = result["num_eval"] - left_out
-    split = result["scored_on"].replace("folds", "out-of-fold")
-    text = f"{figures[headline]} on {counted} {split} images"
-    if (groups := result.get("num_groups", counted)) < counted:
-        text += f" in {groups} groups"
-    work = f"{result['steps']} steps" if result["steps"] else "fitting a head"
-    text += f", after {work} on {result['num_train']} images, in {result['seconds']:.0f} s."
-    if result["scored_on"] == "folds":
-        text += " The model had more images than its folds, and is likely better."
-    if left_out:
-        text += (
-            f" {left_out} more do not count, as copies of training images or of their data.group."
-        )
-    return text
+        work = f"{result['steps']} steps" if result["steps"] else "Fitting a head"
+        print(*verdict(Run(workdir)))
+        print(f"{work} on {result['num_train']} images took {result['seconds']:.0f} s.", end=" ")
+        print(f"The run is in {workdir}.")
+        with contextlib.suppress(PermissionError):  # A finished run that is read-only.
+            print(f"Its report is {write_page(workdir, images=not arguments.no_images)}.")
 
 
 def _default_workdir(config: str, settings: Request) -> Path:

@@ -11,6 +11,9 @@ USUAL = "quickstart, or own_data if you set data.source"
 MOST_PREVIEWED = 256
 COMPARED = ("randblend", "randmsaugment", "preset_randaugment", "mixup", "cutmix", "basic")
 ANALYSED = ("basic", "mixup", "cutmix", "preset_randaugment", "randmsaugment")
+MEASURES = (
+    *("accuracy", "balanced_accuracy", "top_5_accuracy", "calibration_error", "corruption_error"),
+)
 
 
 class Analysis(NamedTuple):
@@ -69,6 +72,7 @@ def _train(parser: Parser) -> None:
     parser.add_argument(
         "--workdir", type=Path, help="the run's folder (default: in runs/, named by the settings)"
     )
+    _no_images(parser)
     hosts = parser.add_argument_group("several hosts")
     hosts.add_argument(
         "--distributed", action="store_true", help="join the SLURM job or TPU pod that JAX detects"
@@ -96,25 +100,59 @@ def _preview(parser: Parser) -> None:
 
 @_command
 def _evaluate(parser: Parser) -> None:
-    """Score a finished run."""
+    """Score a finished run, or each run of a sweep."""
     _finished_run(parser)
+    parser.add_argument(
+        "--corrupted",
+        nargs="?",
+        const="",
+        metavar="DIR",
+        help="score under the common corruptions: CIFAR-C's files in DIR, or else our own",
+    )
+    _measure(parser)
     parser.add_argument("--data", help="any data source (default: what the run was scored on)")
+    parser.add_argument(
+        "--against", type=Path, metavar="RUN", help="compare with it, on images new to both"
+    )
+    _promise(parser)
     parser.add_argument("--json", action="store_true", help="print JSON in place of a table")
 
 
 @_command
 def _predict(parser: Parser) -> None:
     """Label images with a finished run's model, as CSV."""
-    _finished_run(parser)
+    model = parser.add_mutually_exclusive_group(required=True)
+    model.add_argument("--workdir", type=Path, help="a run's folder")
+    model.add_argument(
+        "--classes", type=names, metavar="A,B", help="with no run, label by these names alone"
+    )
+    _promise(parser)
+    parser.add_argument(
+        "--sort-into", type=Path, metavar="DIR", help="copy each image into its class's folder"
+    )
+    parser.add_argument("--heatmaps", type=Path, metavar="DIR", help="draw where the model looked")
     parser.add_argument(
         "--top", type=int, default=1, metavar="K", help="add columns for the next likeliest classes"
     )
-    parser.add_argument(
-        "--details",
-        action="store_true",
-        help="add the margin over the next class, and whether the image is like the training ones",
-    )
+    parser.add_argument("--details", action="store_true", help="add the margin over the next class")
     _paths(parser)
+
+
+@_command
+def _label(parser: Parser) -> None:
+    """Label a folder of photos in the browser, with a model that learns as you go."""
+    parser.add_argument("folder", type=Path, help="photos, at any depth")
+    parser.add_argument("--classes", type=names, default=[], metavar="A,B", help="to begin with")
+    parser.add_argument(
+        "--labels",
+        type=Path,
+        default=Path("labels.csv"),
+        metavar="FILE",
+        help="default: %(default)s",
+    )
+    parser.add_argument("--port", type=int, default=0, help="default: any that is free")
+    parser.add_argument("--no-browser", action="store_true", help="only print the page's address")
+    _config(parser, default="finetune:quick")
 
 
 @_command
@@ -127,7 +165,8 @@ def _review(parser: Parser) -> None:
 @_command
 def _suggest(parser: Parser) -> None:
     """Pick the images to label next, as CSV."""
-    _finished_run(parser)
+    parser.add_argument("--workdir", type=Path, help="a finished run's folder, if there is one yet")
+    parser.add_argument("--no-images", action="store_true", help="draw no contact sheet in it")
     parser.add_argument("--count", type=int, required=True, help="how many images you will label")
     _paths(parser)
 
@@ -140,6 +179,10 @@ def _export(parser: Parser) -> None:
     parser.add_argument(
         "--format", choices=("jax", "onnx"), default="jax", help="onnx adds model.onnx"
     )
+    parser.add_argument(
+        "--int8", action="store_true", help="make a transformer's model.onnx smaller and faster"
+    )
+    _promise(parser)
 
 
 @_command
@@ -167,6 +210,7 @@ def _sweep(parser: Parser) -> None:
     _grid(parser)
     instead = parser.add_mutually_exclusive_group()
     instead.add_argument("--index", type=int, help="run only this point, counted from 0")
+    instead.add_argument("--jobs", type=int, default=1, help="run so many points at once")
     instead.add_argument("--list", action="store_true", help="list the points, and run none")
     _no_images(parser)
 
@@ -174,9 +218,15 @@ def _sweep(parser: Parser) -> None:
 @_command
 def _report(parser: Parser) -> None:
     """Write the page and the table of a run or a sweep."""
-    parser.add_argument("folder", type=Path, help="a run, a sweep, or a folder of runs")
+    folder = parser.add_mutually_exclusive_group(required=True)
+    folder.add_argument("folder", type=Path, nargs="?", help="a run, a sweep, or a folder of runs")
+    folder.add_argument("--workdir", type=Path, help="the same")
     parser.add_argument(
         "--baseline", metavar="NAME", help="the row that gains are over, with intervals"
+    )
+    _measure(parser)
+    parser.add_argument(
+        "--name", action="append", default=[], metavar="ROW:NAME", help="what to call a row"
     )
     _no_images(parser)
 
@@ -211,6 +261,35 @@ def count(text: str) -> int:
     if not 2 <= int(text) <= 10**6:
         raise argparse.ArgumentTypeError(f"must be from 2 to 1000000, not {text}")
     return int(text)
+
+
+def names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
+
+
+def class_and_share(text: str) -> tuple[str, float]:
+    name, _, share = text.rpartition(":")
+    return name, float(share)
+
+
+def _measure(parser: Parser) -> None:
+    parser.add_argument("--measure", choices=MEASURES, help="what a sweep's table shows")
+
+
+def _promise(parser: Parser) -> None:
+    promise = parser.add_mutually_exclusive_group()
+    promise.add_argument(
+        "--catch",
+        type=class_and_share,
+        metavar="CLASS:0.95",
+        help="set the threshold that finds this share of a class",
+    )
+    promise.add_argument(
+        "--max-error",
+        type=float,
+        metavar="0.05",
+        help="answer 'unsure' as often as it takes to be wrong on no more than this of the rest",
+    )
 
 
 def _config(parser: Parser, default: str | None = None, *, otherwise: str = USUAL) -> None:

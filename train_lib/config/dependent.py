@@ -27,6 +27,9 @@ def dependent_values(
             recipe = family.finetune or {p: defaults[p] for p in before.finetune if p in defaults}
             keeps_method = "augment.name" not in stated  # Otherwise its options do not apply.
             values |= {p: v for p, v in recipe.items() if keeps_method or p in defaults}
+        if "tune" not in (shipped["train.stages"] or ["tune"]):  # It stays a head alone.
+            kept = "train.stages", "model.scales", "data.folds", "data.unusual"
+            values |= {path: shipped[path] for path in kept}
     if now.get("augment.name") != shipped["augment.name"]:
         values["augment.then"] = ()
 
@@ -41,6 +44,8 @@ def dependent_values(
         for path, factor in [("train.learning_rate", ratio), ("train.weight_decay", 1 / ratio)]:
             values[path] = round({**shipped, **values}[path] * factor, 10)
 
+    if current("train.stages") is None and any(map(_is_for_tuning, stated)):
+        values["train.stages"] = choices.TUNED
     if "train.steps" in stated:
         values["train.epochs"] = None
     if "objective.drop" in shipped and now.get("objective.name") == shipped["objective.name"]:
@@ -60,6 +65,13 @@ def rates_for(fields: Flat, optimizer: str) -> tuple[float, float]:
 def drop_for(steps: float) -> float:
     """AugDrop's drop for a clean tenth of the run, or less if that would be too long."""
     return round(max(0.9, 1 - choices.LONGEST_CLEAN_END / steps), 8)
+
+
+def _is_for_tuning(path: str) -> bool:
+    """A user who sets such a field expects gradient steps."""
+    of_training = "steps", "epochs", "learning_rate", "optimizer", "batch_size", "weight_decay"
+    paths = "model.trained_blocks", *(f"train.{field}" for field in of_training)
+    return path.startswith(("augment.", "objective.")) or path in paths
 
 
 def _family(fields: Flat) -> choices.Family:

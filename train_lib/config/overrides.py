@@ -17,13 +17,16 @@ Config: TypeAlias = ConfigDict | Mapping[str, Any]
 Changes: TypeAlias = Mapping[str, Any]  # Values by dotted path.
 
 CHOICES = ("model.name", "augment.name", "objective.name", "train.optimizer")
-TEXTS = (
+TEXTS = (  # Never read as Python.
     *CHOICES,
     "data.source",
     "data.unlabelled",
     "data.group",
+    "data.train_list",
+    "data.unusual",
     "model.weights",
-)  # Never read as Python.
+    "model.partner",
+)
 
 
 def override(config: Config, changes: Changes) -> dict[str, Any]:

@@ -26,7 +26,7 @@ USUAL: dict[str, Any] = {"augment.flip": True, "augment.exclude": []}
 Fraction = Annotated[float, Field(ge=0, le=1)]
 BelowOne = Annotated[float, Field(ge=0, lt=1)]
 Steps = Annotated[int, Field(gt=0, lt=2**31)]
-Stage = Literal["probe", "tune", "refit", "propagate", "cross_validate", "calibrate"]
+Stage = Literal["readout", "probe", "tune", "refit", "propagate", "cross_validate", "calibrate"]
 Commas = BeforeValidator(lambda x: [*filter(None, x.split(","))] if isinstance(x, str) else x)
 
 
@@ -46,6 +46,9 @@ class Choice(Section):
 
 class Network(Choice):
     dtype: Literal["float32", "bfloat16"]
+    scales: Annotated[tuple[Annotated[float, Field(gt=0, le=1)], ...], Field(min_length=1)] | None
+    partner: str | None
+    partner_card: dict[str, Any] | None
 
 
 NameOrChoice = Annotated[
@@ -57,7 +60,7 @@ class Augment(Choice):
     before: Annotated[tuple[NameOrChoice, ...], Commas]
     then: Annotated[tuple[NameOrChoice, ...], Commas]
     flip: bool | None
-    turn: bool | None
+    turn: bool
     crop: Literal["shift", "resized"]
     pad: pydantic.NonNegativeInt | None
     crop_area: tuple[Fraction, Fraction]
@@ -72,7 +75,7 @@ class Objective(Choice):
 
 
 class Train(Section):
-    stages: Annotated[tuple[Stage, ...], Commas]
+    stages: Annotated[tuple[Stage, ...] | None, Commas]
     steps: Steps | None
     epochs: PositiveFloat | Literal["auto"] | None
     batch_size: Annotated[int, Field(gt=0, le=MAX_BATCH_SIZE)]
@@ -89,7 +92,6 @@ class Train(Section):
     clip: PositiveFloat | None
     average_decay: BelowOne
     probe: Annotated[int, Field(ge=0, le=100)]
-    refit: bool | None
     temperature: PositiveFloat
     log_every: PositiveInt | None
     eval_every: PositiveInt | None
@@ -104,8 +106,8 @@ class Train(Section):
 
     @pydantic.field_validator("stages")
     @classmethod
-    def _in_order(cls, stages: tuple[str, ...]) -> tuple[str, ...]:
-        if stages != tuple(stage for stage in get_args(Stage) if stage in stages):
+    def _in_order(cls, stages: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        if stages and stages != tuple(stage for stage in get_args(Stage) if stage in stages):
             raise ValueError(f"the stages come in the order {', '.join(get_args(Stage))}")
         return stages
 
@@ -166,15 +168,14 @@ class Request(pydantic.BaseModel):
 
 class ResolvedAugment(Augment):
     flip: bool
-    turn: bool
     exclude: tuple[str, ...]
 
 
 class ResolvedTrain(Train):
+    stages: tuple[Stage, ...]
     steps: Steps
     balance: bool
     learning_rate: PositiveFloat
-    refit: bool
     log_every: PositiveInt
     eval_every: PositiveInt
     checkpoint_every: PositiveInt

@@ -8,6 +8,7 @@ from .dataset import (
     Preprocessing as Preprocessing,
     Split as Split,
 )
+from .decoding import why_unreadable as why_unreadable
 from .identity import (
     after as after,
     identify as identify,
@@ -16,9 +17,15 @@ from .identity import (
     upgraded as upgraded,
 )
 from .loading import load as load, load_files as load_files, load_for_scoring as load_for_scoring
-from .preparing import Picture as Picture, prepare_batches as prepare_batches, steps as steps
+from .preparing import (
+    Picture as Picture,
+    for_display as for_display,
+    prepare_batches as prepare_batches,
+    steps as steps,
+)
 from .readers.files import pictures_in as pictures_in
 from .readers.listing import Listing as Listing
 from .sources import is_named as is_named, paths as paths
-from .summaries import fingerprint as fingerprint
+from .splits import suitable_folds as suitable_folds
+from .summaries import fingerprint as fingerprint, shrinkage as shrinkage
 from .unlabelled import SPARE as SPARE, without_labels as without_labels

@@ -25,7 +25,10 @@ def check_classes(given: Source, source: str) -> None:
             )
     if len(trained) < 2:
         only = given.class_names[trained[0]]
-        raise UsageError(f"{source} has the one class {only!r}, and a classifier needs two.")
+        raise UsageError(
+            f"{source} has the one class {only!r}, and a classifier needs two. Give a folder for "
+            "each class, or a CSV. With --config=finetune, it would learn to flag unusual images."
+        )
 
 
 def has_two_labels(copies: np.ndarray, labels: np.ndarray) -> np.ndarray:

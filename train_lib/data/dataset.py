@@ -174,6 +174,11 @@ class Dataset:
         return {name: split for name, split in named.items() if split is not None}
 
     @property
+    def is_one_class(self) -> bool:
+        """Then the second class is whatever is unlike the training images."""
+        return not self.train.labels.any()
+
+    @property
     def watched_on(self) -> str | None:
         """The split that training and the analyses look at: validation, if there is one."""
         return next((name for name in ("validation", "test") if name in self.splits), None)
@@ -187,15 +192,13 @@ class Dataset:
         """The images of a score on a split, or on the folds."""
         return self.train if name == "folds" else self.splits[name]
 
-    @property
-    def headline(self) -> str:
-        """The measure to judge a model by."""
-        labels = self.train.labels, self.held_out(self.scored_on).labels
-        return scores.headline(*map(np.bincount, labels))
+    def headline(self, name: str) -> str:
+        """The measure to judge a model by, on a split."""
+        return scores.headline(self.train.labels, self.splits[name].labels[self.unseen[name]])
 
     def scored(self, name: str, logits: np.ndarray) -> scores.Scored:
-        """Answers on a split, or on the folds."""
-        split = self.held_out(name)
+        """Answers on a split."""
+        split = self.splits[name]
         groups = np.where(self.unseen[name], split.groups, scores.SEEN)
         return scores.Scored(logits, split.labels, groups)
 

@@ -138,8 +138,10 @@ def refuse(faults: list[str]) -> None:
 
 def _fault(file: object, error: Exception) -> str:
     name = file if isinstance(file, str | os.PathLike) else type(file).__name__
+    return f"{name}: {why_unreadable(error)}"
+
+
+def why_unreadable(error: Exception) -> str:
     if isinstance(error, UnidentifiedImageError):
-        return f"{name}: not an image in a known format"
-    return (
-        f"{name}: {getattr(error, 'strerror', None) or str(error).strip() or type(error).__name__}"
-    )
+        return "not an image in a known format"
+    return getattr(error, "strerror", None) or str(error).strip() or type(error).__name__

@@ -19,7 +19,14 @@ from randms.train_lib.data.groups import by_copies_alone, grouped, subject_colum
 from randms.train_lib.data.limits import MAX_IMAGE_SIZE
 from randms.train_lib.data.readers.class_names import class_name
 from randms.train_lib.data.readers.listing import Listing
-from randms.train_lib.data.splits import HELD_OUT_SHARE, subset, subset_and_validation
+from randms.train_lib.data.splits import (
+    HELD_OUT_SHARE,
+    listed_rows,
+    subset,
+    subset_and_spare,
+    subset_and_validation,
+    suitable_folds,
+)
 from randms.train_lib.data.store import in_memory
 from randms.train_lib.data.summaries import mean_and_std
 from randms.train_lib.errors import UsageError, unknown
@@ -27,7 +34,7 @@ from randms.train_lib.errors import UsageError, unknown
 logger = logging.getLogger(__name__)
 
 MOST_FOLDS = 100
-AUTO_FOLDS = 3
+FEWEST_USUAL = 3
 FEWEST_HELD_OUT = 50  # Fewer leave more than ±10 points of doubt at an accuracy of 85%.
 
 
@@ -36,6 +43,7 @@ def load(
     *,
     per_class: int | None = None,
     subset_seed: int = 0,
+    train_list: str | None = None,
     image_size: int | Sequence[int] | None = None,
     score_on: str = "test",
     validation_per_class: int | None = None,
@@ -47,6 +55,7 @@ def load(
     near_duplicates: bool | None = None,
     folds: int | Literal["auto"] | None = None,
     unlabelled: str | None = None,
+    unusual: str | None = None,
     listings: Mapping[str, Listing] | None = None,
 ) -> Dataset:
     """Reads a source, and chooses the images to train on and to score.
@@ -57,6 +66,8 @@ def load(
         source: `fashion_mini`, `tiny_imagenet`, a TFDS name, a folder, an .npz or a .csv.
         per_class: Training images a class; 0 takes all. Unset: 25 for `fashion_mini`, else all.
         subset_seed: Chooses the subset and any hold-out.
+        train_list: A text file that names the training images, in place of `per_class`: on each
+            line a file's path in the source, or a row's number in its training split.
         image_size: A side, or a height and a width. Unset, what suits the source.
         score_on: "validation" leaves the test split out, and makes sure of a validation split.
         validation_per_class: Holds this many training images a class out for validation.
@@ -70,9 +81,11 @@ def load(
             `patient` if there is one; "" is none.
         near_duplicates: False lets a split divide images that are alike without being copies.
         folds: Cross-validates in so many folds, in place of a hold-out. "auto" does so if the
-            source has no split, and a hold-out would have too few images to mean anything.
+            source has no split, and `per_class` leaves too few images over to score on.
         unlabelled: More images to learn from: a folder at any depth, any source with its labels
             ignored, or "spare" for the training images that `per_class` leaves out.
+        unusual: If the training images are of one class, the name for all that is unlike them.
+            Unset, such a source is refused.
         listings: Pictures that are in no file of a source, under names that the others may use.
     """
     _check_whole("per_class", per_class, 0)
@@ -85,8 +98,10 @@ def load(
         raise unknown("data.channels", channels, ["1", "3"])
     if fit not in (None, "whole", "crop"):
         raise unknown("data.fit", fit, ["whole", "crop"])
+    if train_list and per_class:
+        raise UsageError("data.train_list and data.per_class each choose the images. Give one.")
     if per_class is None:
-        per_class = 25 if source == "fashion_mini" else 0
+        per_class = 25 if source == "fashion_mini" and not train_list else 0
 
     wanted, listings = Wanted(_size(image_size), channels, fit or "whole"), listings or {}
     given = (
@@ -94,7 +109,10 @@ def load(
         if source in listings
         else sources.read(str(source), wanted)
     )
-    check_classes(given, source)
+    if unusual and "train" in given.splits and not np.ptp(given.splits["train"].labels):
+        given = _usual_or_not(given, unusual)
+    else:
+        check_classes(given, source)
     if near_duplicates is False:
         given = by_copies_alone(given)
     if subject := subject_column(given) if group is None else str(group):
@@ -102,6 +120,7 @@ def load(
     channels = given.target.shape[-1]
     dataset = _divide(
         given,
+        train_list and listed_rows(given.splits["train"], Path(train_list)),
         per_class,
         subset_seed,
         score_on,
@@ -128,9 +147,28 @@ def load(
     return pools.add(dataset, given, pool, near_duplicates is not False)
 
 
+@functools.lru_cache(maxsize=8)
+def _usual_or_not(given: Source, unusual: str) -> Source:
+    name = given.class_names[usual := given.splits["train"].labels[0]]
+    if name == unusual or len(np.unique(given.splits["train"].groups)) < FEWEST_USUAL:
+        raise UsageError(
+            f"The training images have the one class {name!r}. A classifier needs two, and a model "
+            f"of what is unusual needs {FEWEST_USUAL} different images that are not named so."
+        )
+    logger.info(
+        "All the training images are %r, so it will learn to flag what is unlike them.", name
+    )
+    splits = {
+        key: dataclasses.replace(split, labels=(split.labels != usual).astype(np.int32))
+        for key, split in given.splits.items()
+    }
+    return dataclasses.replace(given, splits=splits, class_names=(name, unusual))
+
+
 @functools.lru_cache(maxsize=32)
 def _divide(
     given: Source,
+    listed: Any,
     per_class: int,
     subset_seed: int,
     score_on: str,
@@ -148,12 +186,16 @@ def _divide(
         test = validation  # The hold-out takes its place, which frees it for the final score.
     if score_on == "validation":
         test = None
+    if listed:
+        train, spare = subset_and_spare(train, listed)
+        validation = (
+            spare if validation is None and test is None and not folds and spare else validation
+        )
     if folds == "auto":
         left_over = len(train) - per_class * len(names) if per_class else 0
         free = left_over * HELD_OUT_SHARE if shares_spare else left_over
-        is_small = max(free, HELD_OUT_SHARE * (len(train) - left_over)) < FEWEST_HELD_OUT
-        is_unsplit = len(given.splits) == 1 and score_on == "test" and not validation_per_class
-        folds = AUTO_FOLDS if is_small and is_unsplit else None
+        is_unsplit = not (validation or test or validation_per_class) and score_on == "test"
+        folds = "auto" if free < FEWEST_HELD_OUT and is_unsplit else None
     if validation_per_class or (validation is None and test is None and not folds):
         train, validation = subset_and_validation(
             train, names, per_class, subset_seed, validation_per_class, shares_spare=shares_spare
@@ -168,7 +210,8 @@ def _divide(
     scored = {"validation": validation, "test": test}
     unseen = {name: ~_is_seen(split, train, not subject) for name, split in scored.items() if split}
     preprocessing = Preprocessing(shape, mean, std, fit, value_range)
-    dataset = Dataset(train, validation, test, names, preprocessing, unseen, int(folds or 0))
+    count = suitable_folds(train.labels, train.groups) if folds == "auto" else int(folds or 0)
+    dataset = Dataset(train, validation, test, names, preprocessing, unseen, count)
     if subject:
         logger.info("No split of ours divides a %r, as that column names it (data.group).", subject)
     _report(dataset)
@@ -187,12 +230,17 @@ def _is_seen(split: Split, train: Split, by_group: bool) -> np.ndarray:
 
 
 def load_for_scoring(
-    source: str, preprocessing: Preprocessing, names: Sequence[str], *, group: str | None = None
+    source: str,
+    preprocessing: Preprocessing,
+    names: Sequence[str],
+    *,
+    group: str | None = None,
+    others: int = -1,
 ) -> tuple[str, Split]:
     """A source's test split, else validation, else its only one, with that split's name.
 
     Its classes are matched by name with a trained model's `names`, and numbered as those are.
-    A `group` that the source cannot supply is ignored.
+    Any other is the class `others`, or is refused. A `group` that the source lacks is ignored.
     """
     given = sources.read(str(source), preprocessing.target)
     if subject := subject_column(given) if group is None else str(group):
@@ -200,7 +248,9 @@ def load_for_scoring(
     chosen = next(name for name in ("test", "validation", "train") if name in given.splits)
     split = given.splits[chosen]
     known = {class_name(name): number for number, name in enumerate(names)}
-    numbers = np.array([known.get(class_name(name), -1) for name in given.class_names], np.int32)
+    numbers = np.array(
+        [known.get(class_name(name), others) for name in given.class_names], np.int32
+    )
     if strangers := [given.class_names[i] for i in np.unique(split.labels) if numbers[i] < 0]:
         raise UsageError(
             f"{source} has classes that the model lacks: {', '.join(map(repr, strangers))}. "

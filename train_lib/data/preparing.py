@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from randms.train_lib.data import pictures
-from randms.train_lib.data.dataset import Preprocessing
+from randms.train_lib.data.dataset import Preprocessing, Target
 from randms.train_lib.data.decoding import map_batches
 
 Picture = str | os.PathLike[str] | Image.Image | np.ndarray
@@ -33,6 +33,18 @@ def prepare_batches(
         return pictures.decode(picture, preprocessing.target)
 
     return ((good, np.stack(images)) for good, images in map_batches(read, given, size))
+
+
+def for_display(
+    picture: Picture, side: int, preprocessing: Preprocessing | None = None, *, enlarge: bool = True
+) -> Image.Image:
+    """In RGB and its own proportions, with this longer side. It shows what a model is shown."""
+    raw = picture if isinstance(picture, Image.Image | np.ndarray) else Path(picture)
+    target = preprocessing.target if preprocessing else Target((1, 1, 3))
+    size = target.shape[:2] if target.fit == "crop" else pictures.header(raw).size
+    side = side if enlarge else min(side, max(size))
+    height, width = (max(round(length * side / max(size)), 1) for length in size)
+    return Image.fromarray(pictures.decode(raw, target._replace(shape=(height, width, 3))))
 
 
 def steps(preprocessing: Preprocessing) -> tuple[str, ...]:

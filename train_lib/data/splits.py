@@ -7,6 +7,7 @@ in larger, and hold-outs from its back, so that they do not depend on the subset
 import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from randms.train_lib.errors import UsageError
 logger = logging.getLogger(__name__)
 
 HELD_OUT_SHARE = 0.2
+MOST_FOLDS = 10
 
 Classes = dict[str, np.ndarray]  # Each class's examples, as shuffled positions in a split.
 
@@ -71,6 +73,42 @@ def subset_and_validation(
     rest = {name: members[~is_held[members]] for name, members in classes.items()}
     chosen = _first(rest, per_class, " beside those held out")
     return _take(split, chosen.values()), _take(split, held.values())
+
+
+def listed_rows(split: Split, file: Path) -> tuple[int, ...]:
+    """The positions of the images that a text file names, by path or by number."""
+    try:
+        lines = [line.strip() for line in file.expanduser().read_text("utf-8-sig").splitlines()]
+    except (OSError, UnicodeDecodeError) as error:
+        raise UsageError(f"Cannot read data.train_list as UTF-8 text: {error}.") from None
+    known = {str(row): row for row in range(len(split))}
+    for row, name in enumerate(split.names.tolist()):
+        known |= dict.fromkeys([name, name.removeprefix("train/")], row)
+    for number, line in enumerate(lines, 1):
+        if line and line not in known:
+            raise UsageError(
+                f"Line {number} of {file}, {line[:80]!r}, is neither a training image, such as "
+                f"{split.names[0]}, nor a number below {len(split)}."
+            )
+    rows = sorted({known[line] for line in lines if line})
+    if len(np.setdiff1d(split.labels, split.labels[rows])):
+        raise UsageError(f"{file} must name a training image of every class.")
+    return tuple(rows)
+
+
+def subset_and_spare(split: Split, rows: Sequence[int]) -> tuple[Split, Split]:
+    """Those rows, and the images that share no group with them."""
+    chosen = split.take(np.array(rows))
+    return chosen, split.take(~np.isin(split.groups, chosen.groups))
+
+
+def suitable_folds(labels: np.ndarray, groups: np.ndarray) -> int:
+    """So many that each holds one group of a typical class.
+
+    With more, the class that is held out would be the rarest in training, and would score low.
+    """
+    groups_a_class = np.bincount(np.unique([labels, groups], axis=1)[0])
+    return int(np.clip(np.median(groups_a_class), 2, MOST_FOLDS))
 
 
 def _shuffled(split: Split, names: Sequence[str], seed: int) -> Classes:

@@ -1,10 +1,12 @@
 """What a pass over the pixels tells: their statistics and their digest."""
 
+import contextlib
 import functools
 import hashlib
 
 import numpy as np
 
+from randms.train_lib.data import pictures
 from randms.train_lib.data.dataset import Dataset, Split
 
 
@@ -21,6 +23,15 @@ def mean_and_std(split: Split) -> tuple[tuple[float, ...], tuple[float, ...]]:
     # Rounded, so that a resumed run finds the same values on another machine.
     mean, std = mean.round(6), std.round(6)
     return tuple(mean.tolist()), tuple(np.where(std > 0, std, 1.0).tolist())
+
+
+def shrinkage(split: Split) -> float:
+    """How many times as wide a typical picture is as its pixels here, going by a few of them."""
+    areas = []
+    for position in range(0, len(split), -(-len(split) // 5)):
+        with contextlib.suppress(OSError):  # It has gone since it was decoded.
+            areas.append(np.prod(pictures.header(split.original(position))[0]))
+    return round(float(np.sqrt(np.median(areas or 0) / np.prod(split.pixels.shape[1:3]))), 1)
 
 
 def fingerprint(dataset: Dataset) -> dict[str, str]:

@@ -3,8 +3,9 @@
 import dataclasses
 import functools
 import hashlib
-from collections.abc import Callable
-from typing import NamedTuple
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -14,16 +15,15 @@ import randms
 from randms.models import MODELS
 from randms.models.backbone import Pretrained
 from randms.train_lib import parallel
-from randms.train_lib.classifier import Classifier, Embedding, Weights
+from randms.train_lib.classifier import MEMORY, READOUT, Classifier, Embedding, Weights
 from randms.train_lib.data import Split
 from randms.train_lib.errors import UsageError
 from randms.train_lib.features.cache import cached_rows
 from randms.train_lib.features.heads import Head
 from randms.train_lib.runs import weight_files
 
-BATCH_SIZE = (
-    16  # On each device. Always, so that an embedding does not depend on what else was asked for.
-)
+# On each device. Always, so that an embedding does not depend on what else was asked for.
+BATCH_SIZE = 8
 COLLECTIONS = ("params", "batch_stats", "fixed")
 _CACHED = [x for x in MODELS.values() if isinstance(x, type) and issubclass(x, Pretrained)]
 
@@ -58,19 +58,46 @@ class Backbone:
 
         if not self.is_cached:
             return compute(split)
-        prefix, head = self.digest + view.name.encode(), self.head
+        prefix, layout = self.digest + view.name.encode(), self.classifier.layout
         keys = [hashlib.sha256(prefix + image.tobytes()).digest() for image in split.digests]
-        rows = cached_rows(keys, lambda missing: np.hstack(compute(split.take(missing))[1:]))
-        features, texture = np.split(rows, [len(head.kernel)], axis=1)
-        return Embedding(head(features), features, texture)
+        rows = cached_rows(keys, lambda missing: np.hstack(compute(split.take(missing))[2:]))
+        features, texture = np.split(rows, [sum(layout.blocks)], axis=1)
+        pooled = features[:, : layout.pooled]
+        logits = self.readout(features) if self.readout else self.head(pooled)
+        return Embedding(logits, pooled, features, texture)
+
+    def patches(self, split: Split) -> np.ndarray:
+        program, size = parallel.InBatches(self.classifier.patches), BATCH_SIZE * jax.device_count()
+        return program(self.on_devices, split.images, len(split), size)
+
+    @functools.cached_property
+    def reads_text(self) -> bool:
+        return isinstance(module := self.classifier.module, Pretrained) and module.reads_text()
+
+    def text_head(self, texts: Sequence[str]) -> Head | None:
+        """On `features`: each text's logit, times the length of `pooled`, if it `reads_text`."""
+        if not self.reads_text:
+            return None
+        module: Any = self.classifier.module
+        prefix = f"{module.card['revision']} text "
+        keys = [hashlib.sha256((prefix + text).encode(errors="replace")).digest() for text in texts]
+        rows = cached_rows(keys, lambda missing: module.embed_text([texts[i] for i in missing]))
+        others = sum(self.classifier.layout.blocks) - rows.shape[1]
+        return Head(np.pad(rows.T, [(0, others), (0, 0)]), np.zeros(len(texts), np.float32))
 
     @property
     def is_cached(self) -> bool:
         # A user's own network may be edited. Hosts embed together, and their caches could differ.
-        return type(self.classifier.module) in _CACHED and jax.process_count() == 1
+        is_ours = type(self.classifier.module) in _CACHED and MEMORY not in self.weights
+        return is_ours and jax.process_count() == 1
+
+    @property
+    def readout(self) -> Head | None:
+        return Head(**self.weights[READOUT]) if READOUT in self.weights else None
 
     @property
     def head(self) -> Head:
+        """The network's own last layer."""
         flat = flatten_dict(self.whole)
         return Head(*(np.asarray(flat[*self.head_path, name]) for name in Head._fields))
 
@@ -79,13 +106,22 @@ class Backbone:
         if not (path := self.classifier.layout.head):
             raise UsageError(
                 'To fit a head, the last layer must be a Dense that reads the tap "pooled". Set '
-                "train.probe=0 and train.refit=False."
+                "train.stages=tune,cross_validate,calibrate."
             )
         return "params", *path
 
     def with_head(self, head: Head) -> "Backbone":
         new = {(*self.head_path, name): x for name, x in head._asdict().items()}
-        weights = unflatten_dict(flatten_dict(self.weights) | new)
+        return self._with(unflatten_dict(flatten_dict(self.with_readout(None).weights) | new))
+
+    def with_readout(self, readout: Head | Weights | None) -> "Backbone":
+        """A linear one, or else a memory of patches."""
+        others = {name: x for name, x in self.weights.items() if name not in (READOUT, MEMORY)}
+        if isinstance(readout, Head):
+            return self._with(others | {READOUT: readout._asdict()})
+        return self._with(others | {MEMORY: readout} if readout else others)
+
+    def _with(self, weights: Weights) -> "Backbone":
         return Backbone(self.classifier, weights, self.digest if self.is_cached else None)
 
     @functools.cached_property
@@ -105,12 +141,20 @@ class Backbone:
         if self.known_digest:
             return self.known_digest
         module, flat = self.classifier.module, flatten_dict(self.whole)
-        body = {place(path): x for path, x in flat.items() if path[:-1] != self.head_path}
+        heads = self.head_path, (READOUT,)
+        body = {place(path): x for path, x in flat.items() if path[:-1] not in heads}
         assert isinstance(module, Pretrained)
         network = type(module).__name__, sorted((module.card or {}).items()), module.dtype
+        sizes = self.classifier.shape, self.classifier.size, self.classifier.layout.blocks
         machine = randms.__version__, jax.__version__, parallel.describe_devices()
-        facts = weight_files.sha256(body), network, self.classifier.shape, machine
+        facts = weight_files.sha256(body), network, sizes, machine
         return hashlib.sha256(repr(facts).encode()).digest()
+
+
+def prompt(name: str) -> str:
+    """SigLIP's own template, with a name such as `sea_lake` or `SeaLake` in plain words."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|_+", " ", name)
+    return f"this is a photo of {words}."
 
 
 def place(path: tuple[str, ...]) -> str:

@@ -1,11 +1,10 @@
-"""Linear heads on a network's features. In both kinds, every class weighs the same."""
+"""A linear head on a network's features, and the logistic one that tuning starts from."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 PENALTY = 0.003  # On the squared weights, against one image's loss, for features of unit length.
-RIDGE = 0.3  # The same, for squared errors.
 ABSENT = -20.0  # The logit of a class that a head has not seen.
 
 
@@ -18,7 +17,7 @@ class Head(NamedTuple):
 
 
 def fit_logistic(features: np.ndarray, labels: np.ndarray, classes: int) -> Head:
-    """A linear probe. `features` may have a leading axis, for views of each image."""
+    """Every class weighs the same. `features` may have a leading axis, for views of each image."""
     from sklearn.linear_model import LogisticRegression  # Slow to import.
 
     x = features.reshape(-1, features.shape[-1])
@@ -35,20 +34,3 @@ def fit_logistic(features: np.ndarray, labels: np.ndarray, classes: int) -> Head
         kernel[:, present] = (shares * model.coef_).T / length
     absent = np.where(np.isin(range(classes), present), 0, np.float32(ABSENT))
     return Head(kernel, absent - centre @ kernel)
-
-
-def fit_ridge(features: np.ndarray, labels: np.ndarray, weights: np.ndarray, classes: int) -> Head:
-    """Least squares, which a few wrong labels hardly move.
-
-    The logits have about the scale of a head that was trained with a smoothing of 0.1.
-    """
-    from sklearn.linear_model import ridge_regression  # Slow to import.
-
-    totals = np.bincount(labels, weights)
-    weights = weights * (weights.sum() / np.count_nonzero(totals)) / (totals[labels] + 1e-30)
-    targets = 1.3 * np.log(9 * classes + 1) * np.eye(classes)[labels]
-    centre = np.average(features, 0, weights)
-    variance = np.average(np.square(features - centre).sum(1), weights=weights)
-    penalty = RIDGE * variance + 1e-12
-    kernel = ridge_regression(features - centre, targets, penalty, sample_weight=weights).T
-    return Head(kernel.astype(np.float32), (-centre @ kernel).astype(np.float32))

@@ -10,9 +10,10 @@ def directions(features: np.ndarray, centre: np.ndarray) -> np.ndarray:
 
 
 def distances(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    from sklearn.metrics import euclidean_distances  # Slow to import.
-
-    return euclidean_distances(rows, columns)
+    centre = columns.mean(0)  # Far from the origin, the squares would lose their precision.
+    rows, columns = rows - centre, columns - centre
+    squares = np.square(rows).sum(1)[:, None] + np.square(columns).sum(1) - 2 * rows @ columns.T
+    return np.sqrt(squares.clip(0))
 
 
 def distances_across_groups(features: np.ndarray, groups: np.ndarray, most: int) -> np.ndarray:

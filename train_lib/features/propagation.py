@@ -1,55 +1,36 @@
-"""Fits a head with labels that have spread to the unlabelled images.
+"""Fits a head to unlabelled images too, by one round of self-training.
 
-They spread over a graph of nearest neighbours (Zhou et al., 2003), so that a cluster takes the
-label of its few labelled members.
+The pool shows how images vary within a class, which a few labelled ones cannot.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from randms.train_lib.features.heads import Head, fit_ridge
-from randms.train_lib.scores import softmax
+from randms.train_lib.features.heads import Head
 
-NEIGHBOURS = 7
-DECAY, ITERATIONS = 0.9, 60  # What is left of a label after a link, and the most links.
-OUTLIER = 0.2  # An image that labels reach with this share of the usual strength is left out.
-HEAD_WEIGHT, ROUNDS = 0.7, 2  # Beside the graph's. Each round's head has it in the next.
+NOISE = 0.1  # Of a label, or of a confident pseudo-label.
+CONFIDENT = 0.75  # A pseudo-label counts fully from this quantile of their margins.
 
 
-class Propagated(NamedTuple):
-    head: Head
-    pseudolabels: np.ndarray  # A class for each unlabelled image.
-    accepted: np.ndarray
+class Pseudolabels(NamedTuple):
+    labels: np.ndarray
+    weights: np.ndarray  # From 0 to 1.
+    evenness: float  # 1 if all classes have equal shares of the weight, and 0 if one has it all.
 
+    @classmethod
+    def of(cls, logits: np.ndarray) -> "Pseudolabels":
+        labels, classes, (second, first) = logits.argmax(1), logits.shape[1], np.sort(logits).T[-2:]
+        margins = first - second + 1e-12
+        weights = np.minimum(margins / np.quantile(margins, CONFIDENT), 1) ** 2
+        totals = np.bincount(labels, weights)
+        return cls(labels, weights, (totals.sum() ** 2 / (totals @ totals) - 1) / (classes - 1))
 
-def propagate(features: np.ndarray, labels: np.ndarray, pool: np.ndarray, head: Head) -> Propagated:
-    """From the features of the labelled images and of the `pool`, and the head so far."""
-    everything, classes = np.vstack([features, pool]), len(head.bias)
-    seeds = np.zeros((len(everything), classes), np.float32)
-    seeds[np.arange(len(labels)), labels] = 1 / np.bincount(labels)[labels]
-    reached = spread(everything - features.mean(0), seeds)[len(labels) :] + 1e-30
-    strength = reached.sum(1)
-    accepted = strength > OUTLIER * np.quantile(strength, 0.75)
-    by_graph = np.log(reached / strength[:, None] + 1e-3)
-    for _ in range(ROUNDS):
-        p = softmax(by_graph + HEAD_WEIGHT * head(pool))
-        weights = np.concatenate([np.ones(len(labels)), accepted * p.max(1) ** 2])
-        head = fit_ridge(everything, np.concatenate([labels, p.argmax(1)]), weights, classes)
-    return Propagated(head, p.argmax(1), accepted)
+    def noise(self, labelled: int) -> np.ndarray:
+        """For so many labelled images, and then for the pool's."""
+        return NOISE / np.append(np.ones(labelled), self.weights + 1e-3)
 
-
-def spread(features: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-    """Each row's mean of the seeds at which a random walk from it stops, over cosine neighbours."""
-    from sklearn.neighbors import kneighbors_graph  # Slow to import.
-
-    count = min(NEIGHBOURS, len(features) - 1)
-    links = kneighbors_graph(features, count, mode="distance", metric="cosine")
-    links.data = (1 - links.data).clip(1e-3) ** 3
-    links += links.T
-    degrees = links @ np.ones((len(features), 1))
-    # A seed in a dense place would otherwise outweigh one in a sparse place many times over.
-    reached = stops = (1 - DECAY) * seeds / np.sqrt(degrees)
-    for _ in range(ITERATIONS):
-        reached = stops + DECAY * (links @ reached) / degrees
-    return reached
+    def blend(self, without: Head, with_pool: Head) -> Head:
+        """A lopsided pool widens its large classes at the others' cost, so it counts for little."""
+        share = np.float32(self.evenness**2)
+        return Head(*(a + share * (b - a) for a, b in zip(without, with_pool, strict=True)))

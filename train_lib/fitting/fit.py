@@ -4,14 +4,16 @@ Each stage takes the model so far and gives the next. One whose own field turns 
 model back as it is.
 """
 
+import contextlib
 import dataclasses
 import logging
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from randms.train_lib import data
+from randms.train_lib import data, scores
 from randms.train_lib.config import Settings
 from randms.train_lib.features import calibration, folds
 from randms.train_lib.fitting import head_stages
@@ -21,8 +23,13 @@ from randms.train_lib.fitting.store import Store
 from randms.train_lib.fitting.tuning import tune
 from randms.train_lib.inference.model import Model
 from randms.train_lib.training.programs import SHARED, Programs
+from randms.train_lib.training.progress import Progress
 
 logger = logging.getLogger(__name__)
+
+ENOUGH = 1000  # Scored images.
+# A tuned fold takes as long as the model, since a shorter one would score far lower.
+TUNED_FOLDS, MOST_TUNED, ENOUGH_IF_TUNED = 5, 2, 50
 
 
 def fit(
@@ -42,39 +49,46 @@ def fit(
       programs: Holds what is compiled, for later calls.
     """
     model = start or initial_model(settings, dataset, programs)
-    job = Job(settings, dataset, store or Store(), programs, start=model)
-    for name in settings.train.stages:
+    trainings = 1 + len({*_dealt(settings, dataset).tolist()} - {folds.NEVER})
+    with contextlib.closing(Progress(trainings * settings.train.steps)) as progress:
+        return _through_stages(Job(settings, dataset, store or Store(), programs, model, progress))
+
+
+def _through_stages(job: Job) -> Model:
+    model = job.start
+    for name in job.settings.train.stages:
         model = STAGES[name](model, job)
     return model
 
 
 def cross_validate(model: Model, job: Job) -> Model:
-    """Scores each training image by a model that went through the same stages without it."""
-    if not (count := job.dataset.folds):
+    """Scores training images by models that went through the same stages without them."""
+    if not job.dataset.folds:
         return model
     # Streamed batches have one shape whatever a fold's size, and so need one compilation.
-    shorter = {"train.epochs": None, "train.steps": fold_steps(job.settings, count)}
-    settings = job.settings.replace(shorter | {"train.resident_mb": 0})
-    train = job.dataset.train
+    stages = [name for name in job.settings.train.stages if name != "calibrate"]
+    settings = job.settings.replace({"train.resident_mb": 0, "train.stages": stages})
+    train, dealt = job.dataset.train, _dealt(job.settings, job.dataset)
     done: list[Mapping[str, Any]] = []
 
     def fit_without(held_out: np.ndarray, name: str) -> dict[str, Any]:
-        if "tune" in settings.train.stages:
-            logger.info("Fold %d of %d: %d steps.", len(done) + 1, count, settings.train.steps)
+        if "tune" in stages:
+            logger.info("To score it, training again without %d of the images.", held_out.sum())
+        job.progress.before = model.history.steps + len(done) * settings.train.steps
         rest, store = job.dataset.only_training(train.take(~held_out)), job.store.for_fold(name)
-        fold = fit(settings, rest, store, start=job.start, programs=job.programs)
+        fold = _through_stages(job._replace(settings=settings, dataset=rest, store=store))
         cost = {"images_seen": fold.history.images_seen, "seconds": fold.history.seconds}
-        logits = dataclasses.replace(fold, temperature=1.0).logits(train.take(held_out))
-        return {"logits": logits, **cost}
+        return {"logits": fold.logits(train.take(held_out)), **cost}
 
     def answer(held_out: np.ndarray) -> np.ndarray:
         name = f"fold{len(done)}"
         done.append(job.store.kept(name, lambda: fit_without(held_out, name)))
         return done[-1]["logits"]
 
-    dealt = folds.deal(train.labels, train.groups, count, settings.data["subset_seed"])
-    history = model.history._replace(out_of_fold=folds.out_of_fold(dealt, answer))
-    model = dataclasses.replace(model, history=history)
+    scored = folds.scored(train.labels, train.groups, dealt, len(model.class_names), answer)
+    is_seen = ~job.dataset.unseen["folds"] & (dealt != folds.NEVER)  # By an earlier run.
+    scored = scored._replace(groups=np.where(is_seen, scores.SEEN, scored.groups))
+    model = dataclasses.replace(model, history=model.history._replace(out_of_fold=scored))
     for fold in done:
         model = with_cost(model, fold["images_seen"], fold["seconds"])
     return model
@@ -82,17 +96,26 @@ def cross_validate(model: Model, job: Job) -> Model:
 
 def calibrate(model: Model, job: Job) -> Model:
     """Fits the temperature to the validation images, or else to the folds. Never to a test set."""
-    dataset, temperature = job.dataset, job.settings.train.temperature
+    settings, dataset, scored = job.settings, job.dataset, model.history.out_of_fold
     if dataset.validation:
         scored = dataset.scored("validation", model.logits(dataset.validation))
-        temperature = calibration.temperature(scored, temperature)
-    elif (logits := model.history.out_of_fold) is not None:
-        trust = fold_share(job.settings, dataset.folds) ** 2
-        temperature = calibration.temperature(dataset.scored("folds", logits), temperature, trust)
-    return dataclasses.replace(model, temperature=temperature)
+    elif scored is None and "tune" not in settings.train.stages:  # Then folds cost next to nothing.
+        folded = dataset.only_training(
+            dataset.train, data.suitable_folds(dataset.train.labels, dataset.train.groups)
+        )
+        folded_job = job._replace(settings=settings.replace({"data.folds": "auto"}), dataset=folded)
+        scored = cross_validate(model, folded_job._replace(store=Store())).history.out_of_fold
+    if scored is None or not len(scored.counted.labels) or dataset.is_one_class:
+        return dataclasses.replace(model, temperature=settings.train.temperature)
+    temperature = calibration.temperature(scored)
+    history = model.history._replace(
+        calibration=scored._replace(logits=scored.logits / temperature)
+    )
+    return dataclasses.replace(model, temperature=temperature, history=history)
 
 
 STAGES: dict[str, Callable[[Model, Job], Model]] = {
+    "readout": head_stages.readout,
     "probe": head_stages.probe,
     "tune": tune,
     "refit": head_stages.refit,
@@ -102,13 +125,19 @@ STAGES: dict[str, Callable[[Model, Job], Model]] = {
 }
 
 
-def fold_steps(settings: Settings, count: int) -> int:
-    """Folds that the run chose for itself together cost as much as it does."""
-    return -(-settings.train.steps // (count if settings.data["folds"] == "auto" else 1))
+def fold_count(settings: Settings, dataset: data.Dataset) -> int:
+    is_costly = settings.data["folds"] == "auto" and "tune" in settings.train.stages
+    return min(dataset.folds, TUNED_FOLDS) if is_costly else dataset.folds
 
 
-def fold_share(settings: Settings, count: int) -> float:
-    """A fold's share of the run's images, times its share of the run's steps."""
-    is_tuned = "tune" in settings.train.stages
-    of_steps = fold_steps(settings, count) / settings.train.steps if is_tuned else 1
-    return round((1 - 1 / count) * of_steps, 4)
+def _dealt(settings: Settings, dataset: data.Dataset) -> np.ndarray:
+    """Each training image's fold. Of folds that the run chose, it takes as few as give a score."""
+    train, count, wanted = dataset.train, fold_count(settings, dataset), dataset.folds
+    if not count:
+        return np.full(len(train), folds.NEVER)
+    if settings.data["folds"] == "auto" and "tune" in settings.train.stages:
+        wanted = min(math.ceil(ENOUGH_IF_TUNED * count / len(train)), MOST_TUNED)
+    elif settings.data["folds"] == "auto":
+        wanted = math.ceil(ENOUGH * count / len(train))
+    dealt = folds.deal(train.labels, train.groups, count, settings.data["subset_seed"])
+    return np.where(dealt < wanted, dealt, folds.NEVER)

@@ -1,18 +1,20 @@
-"""The stages that fit a new head to the embeddings, and leave the rest of the network as it is."""
+"""The stages that fit heads to the embeddings, and leave the networks as they are."""
 
 import dataclasses
 import functools
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from randms.train_lib.data import Split
-from randms.train_lib.features import folds, propagation
-from randms.train_lib.features.backbone import PLAIN, View
-from randms.train_lib.features.heads import Head, fit_logistic, fit_ridge
+from randms.train_lib.features import anomalies
+from randms.train_lib.features.backbone import PLAIN, Backbone, View, prompt
+from randms.train_lib.features.gaussian_process import Kernel, fit_head, with_names
+from randms.train_lib.features.heads import Head, fit_logistic
+from randms.train_lib.features.propagation import Pseudolabels
 from randms.train_lib.fitting.job import Job, with_cost
 from randms.train_lib.inference.model import Model
 from randms.train_lib.training.step import PseudolabelCounts
@@ -21,99 +23,124 @@ logger = logging.getLogger(__name__)
 
 MOST_VIEWS = 2000  # Of all images together, for the probe.
 LEAST_A_CLASS = 5  # Images, however many classes there are.
-MOST_SCORED = 200  # Images, so that the probe's score takes seconds.
-FEWEST_IMAGES, MOST_IMAGES = 2000, 10_000  # Of a large split or pool, after tuning.
+MOST_LABELLED, MOST_UNLABELLED = 10_000, 2000  # For a readout, whose memory goes with their square.
 
-Fitted = tuple[Head, int, dict[str, float]]  # With the images that it embedded, and any metrics.
+
+def readout(model: Model, job: Job) -> Model:
+    """A head on several layers of each frozen network. With no tuning, that is the model."""
+    if "tune" not in job.settings.train.stages:
+        return _with_readouts(model, job, "readout")
+    if not job.store.run or job.store.run.weights_so_far():  # It is only for use meanwhile.
+        return model
+    job.store.keep_so_far(_with_readouts(model, job, "readout"))
+    logger.info("A first model is saved, which `predict` can use while tuning goes on.")
+    return model
 
 
 def probe(model: Model, job: Job) -> Model:
-    """Logistic regression, on each image as it is and on `train.probe` - 1 flips and crops."""
+    """Starts the last layer by logistic regression, on `train.probe` views of each image."""
     views, classes = job.settings.train.probe, len(model.class_names)
 
-    def fitted() -> Fitted:
+    def fitted() -> dict[str, Any]:
         some = job.dataset.train.evenly(max(MOST_VIEWS, LEAST_A_CLASS * classes))
         crops = (_crop(job, number) for number in range(1, min(views, MOST_VIEWS // len(some))))
-        features = np.stack([model.backbone.embed(some, view).features for view in (PLAIN, *crops)])
-        head = fit_logistic(features, some.labels, classes)
-        if "tune" in job.settings.train.stages:
-            _log_score(model, job, head, some, features)
-        return head, len(features) * len(some), {}
+        pooled = np.stack([model.backbone.embed(some, view).pooled for view in (PLAIN, *crops)])
+        head = fit_logistic(pooled, some.labels, classes)
+        return head._asdict() | {"images_seen": len(pooled) * len(some) // 3}
 
-    return _with_head(model, job, "probe", fitted) if views else model
+    if not views:
+        return model
+    model, kept = _kept(model, job, "probe", fitted)
+    backbone = model.backbone.with_head(Head(kept["kernel"], kept["bias"]))
+    return dataclasses.replace(model, backbone=backbone)
 
 
 def refit(model: Model, job: Job) -> Model:
-    """Ridge regression on the tuned features, behind which a briefly trained head lags."""
-
-    def fitted() -> Fitted:
-        some = job.dataset.train.evenly(_affordable(model, job))
-        features, classes = model.embed(some).features, len(model.class_names)
-        return fit_ridge(features, some.labels, np.ones(len(some)), classes), len(some), {}
-
-    return _with_head(model, job, "refit", fitted) if job.settings.train.refit else model
+    """As `readout`, on the tuned network."""
+    model = _with_readouts(model, job, "refit")
+    if job.dataset.folds:
+        job.store.keep_so_far(model)
+    return model
 
 
 def propagate(model: Model, job: Job) -> Model:
-    """Spreads the labels to `data.unlabelled`, unless the objective has learnt from that."""
+    """Fits the readouts to `data.unlabelled` too, unless the objective has learnt from that."""
     if not (pool := job.dataset.unlabelled) or job.trainer.recipe.guesser:
         return model
 
-    def fitted() -> Fitted:
-        own = job.dataset.train.evenly(most := _affordable(model, job))
-        others = pool.take(np.sort(np.random.RandomState(0).permutation(len(pool))[:most]))
-        labelled, unlabelled = model.embed(own).features, model.embed(others).features
-        found = propagation.propagate(labelled, own.labels, unlabelled, model.backbone.head)
-        counts = PseudolabelCounts.of(found.pseudolabels, found.accepted, others.labels)
-        return found.head, len(own) + len(others), counts.shares()
+    def fitted() -> dict[str, Any]:
+        own, classes = job.dataset.train.evenly(MOST_LABELLED), len(model.class_names)
+        others = pool.take(
+            np.sort(np.random.RandomState(0).permutation(len(pool))[:MOST_UNLABELLED])
+        )
+        fitters = [_fitter(each, own, model) for each in model.backbones]
+        without = [fit(x, own.labels, classes) for fit, x in fitters]
+        unlabelled = [each.embed(others).features for each in model.backbones]
+        found = Pseudolabels.of(model.vote([*map(Head.__call__, without, unlabelled)]))
+        labels, noise = np.append(own.labels, found.labels), found.noise(len(own))
+        heads = [
+            found.blend(head, fit(np.vstack([x, more]), labels, classes, noise=noise))
+            for head, (fit, x), more in zip(without, fitters, unlabelled, strict=True)
+        ]
+        counts = PseudolabelCounts.of(found.labels, found.weights > 0.25, others.labels)
+        cost = {"images_seen": len(heads) * len(others) // 3}
+        return model.with_readouts(heads).readout_arrays() | cost | counts.shares()
 
-    return _with_head(model, job, "propagate", fitted)
+    model, kept = _kept(model, job, "propagate", fitted)
+    metrics = {name: float(value) for name, value in kept.items() if "pseudolabel" in name}
+    history = model.history._replace(metrics={**model.history.metrics, **metrics})
+    return dataclasses.replace(model.with_stored_readouts(kept), history=history)
 
 
-def _with_head(model: Model, job: Job, stage: str, fitted: Callable[[], Fitted]) -> Model:
-    def compute() -> dict[str, Any]:
+def _with_readouts(model: Model, job: Job, stage: str) -> Model:
+    def fitted() -> dict[str, Any]:
+        some, classes = job.dataset.train.evenly(MOST_LABELLED), len(model.class_names)
+        heads: list[Any]
+        if job.dataset.is_one_class:
+            some = some.evenly(anomalies.MOST_IMAGES)
+            heads = [
+                anomalies.memorise(each.patches(some), some.groups) for each in model.backbones
+            ]
+        else:
+            fitters = (_fitter(each, some, model) for each in model.backbones)
+            heads = [fit(features, some.labels, classes) for fit, features in fitters]
+        cost = {"images_seen": len(heads) * len(some) // 3}
+        return model.with_readouts(heads).readout_arrays() | cost
+
+    model, kept = _kept(model, job, stage, fitted)
+    return model.with_stored_readouts(kept)
+
+
+def _fitter(backbone: Backbone, own: Split, model: Model) -> tuple[Callable[..., Head], np.ndarray]:
+    """`fit_head`, with the kernel that suits these images; and their features."""
+    features = backbone.embed(own).features
+    kernel = Kernel.learn(features, backbone.classifier.layout.blocks, own.labels)
+    names = backbone.text_head([*map(prompt, model.class_names)])
+
+    def fit(*arrays: Any, **options: Any) -> Head:
+        head = fit_head(kernel, *arrays, **options)
+        # Of the members whose mean is taken, only this one has the names.
+        return (
+            with_names(head, names, features, own.labels, len(model.backbones)) if names else head
+        )
+
+    return fit, features
+
+
+def _kept(
+    model: Model, job: Job, stage: str, fitted: Callable[[], dict[str, Any]]
+) -> tuple[Model, Mapping[str, Any]]:
+    """What `fitted` gives, or gave before a restart; and the model with its cost."""
+
+    def timed() -> dict[str, Any]:
         started = time.monotonic()
-        head, embedded, metrics = fitted()
-        cost = {"images_seen": embedded // 3, "seconds": time.monotonic() - started}
-        return head._asdict() | cost | metrics
+        return fitted() | {"seconds": time.monotonic() - started}
 
-    kept = dict(job.store.kept(stage, compute))
-    backbone = model.backbone.with_head(Head(kept.pop("kernel"), kept.pop("bias")))
-    model = with_cost(model, kept.pop("images_seen", 0), kept.pop("seconds", 0))
-    metrics = {**model.history.metrics, **{name: float(value) for name, value in kept.items()}}
-    history = model.history._replace(metrics=metrics)
-    return dataclasses.replace(model, backbone=backbone, history=history)
+    kept = job.store.kept(stage, timed)
+    return with_cost(model, kept.get("images_seen", 0), kept.get("seconds", 0)), kept
 
 
 def _crop(job: Job, number: int) -> View:
     crop = job.settings.augment.model_dump(include={"flip", "turn", "crop", "pad", "crop_area"})
     name = f"{job.settings.augment.name == 'none'} {crop} {number}"
     return View(name, functools.partial(job.trainer.crop, number))
-
-
-def _affordable(model: Model, job: Job) -> int:
-    """So few images that embedding them costs less than the steps did."""
-    seen = model.history.steps * job.settings.train.batch_size
-    return int(np.clip(2 * seen, FEWEST_IMAGES, MOST_IMAGES))
-
-
-def _log_score(model: Model, job: Job, head: Head, some: Split, features: np.ndarray) -> None:
-    """A first figure, for the user who waits for tuning."""
-    dataset = job.dataset
-    if name := dataset.watched_on:
-        some = dataset.splits[name].take(dataset.unseen[name]).evenly(MOST_SCORED)
-        logits = head(model.embed(some).features)
-    elif dataset.folds and dataset.unseen["folds"].all():
-
-        def answer(held_out: np.ndarray) -> np.ndarray:
-            without = fit_logistic(features[:, ~held_out], some.labels[~held_out], len(head.bias))
-            return without(features[0, held_out])
-
-        logits = folds.out_of_fold(folds.deal(some.labels, some.groups, 5, 0), answer)
-    else:
-        return
-    score = some.scored(logits).summary()[dataset.headline]
-    logger.info(
-        f"A linear probe has {dataset.headline.replace('_', ' ')} {score:.1%} on {len(some)} "
-        f"{name or 'training'} images that it did not see. Tuning starts from it."
-    )

@@ -39,7 +39,9 @@ def train(
         else:
             assert start is not None
             is_needed = "tune" in settings.train.stages
-            now.begin(manifest, data.identities(dataset), start.given() if is_needed else {})
+            now.begin(
+                manifest, data.identities(dataset), start.arrays(whole=False) if is_needed else {}
+            )
 
     with contextlib.ExitStack() as held:
         parallel.on_first_host(lambda: held.enter_context(run.claim()))

@@ -1,5 +1,6 @@
 """The model that fitting starts from: pretrained weights, those of a run or an export, or none."""
 
+import dataclasses
 import logging
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,22 +12,22 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from randms.models.layers import HasWeights
 from randms.train_lib import data
 from randms.train_lib.classifier import (
-    PIXELS,
     Classifier,
     Weights,
     build_classifier,
-    standardisation,
 )
 from randms.train_lib.config import Request, Settings, factories
 from randms.train_lib.errors import UsageError
-from randms.train_lib.features.backbone import BATCH_SIZE, Backbone, place
+from randms.train_lib.features.backbone import BATCH_SIZE, place
 from randms.train_lib.inference import exporting
-from randms.train_lib.inference.model import Model
+from randms.train_lib.inference.model import Model, of_partner, stored
 from randms.train_lib.runs.folder import Run
 from randms.train_lib.runs.weight_files import Arrays
 from randms.train_lib.training.programs import SHARED, Programs
 
 logger = logging.getLogger(__name__)
+
+_NOT_CARRIED = ("dtype", "weights", "partner", "partner_card")
 
 
 class Earlier(NamedTuple):
@@ -40,7 +41,7 @@ class Earlier(NamedTuple):
     def needs(self) -> dict[str, Any]:
         """The fields that go with its weights."""
         *size, channels = self.preprocessing.shape
-        model = {f"model.{k}": v for k, v in self.model.items() if k not in ("dtype", "weights")}
+        model = {f"model.{k}": v for k, v in self.model.items() if k not in _NOT_CARRIED}
         statistics = {f"data.{k}": list(getattr(self.preprocessing, k)) for k in ("mean", "std")}
         return {**model, **statistics, "data.image_size": size, "data.channels": channels}
 
@@ -74,21 +75,41 @@ def initial_model(
     kept: Arrays | None = None,
 ) -> Model:
     """Its weights may be any part of the network's. `kept` ones take the place of their source."""
-    classifier, train = programs.classifier(settings, dataset), settings.train
-    shapes = {name: x for name, x in classifier.layout.shapes.items() if name != PIXELS}
-    if kept is None:
-        weights = _load(settings, classifier, shapes, dataset.class_names)
-    else:
+    first, names = programs.classifier(settings, dataset), dataset.class_names
+
+    def load(classifier: Classifier) -> Weights:
+        shapes, is_partner = stored(classifier.layout.shapes), classifier.module is not first.module
+        if kept is None:
+            return (
+                _pretrained(classifier, shapes)
+                if is_partner
+                else _load(settings, first, shapes, names)
+            )
+        own = of_partner(kept) if is_partner else kept
         paths = {path: ".".join(path) for path in flatten_dict(shapes)}
-        weights = unflatten_dict({path: kept[name] for path, name in paths.items() if name in kept})
-    if train.probe and not (weights and classifier.layout.head):
+        return unflatten_dict({path: own[name] for path, name in paths.items() if name in own})
+
+    weights, voters = load(first), programs.voters(settings, dataset)
+    if (settings.train.probe or "readout" in (settings.train.stages or ())) and not (
+        weights and first.layout.head
+    ):
         raise UsageError(
-            "train.probe needs starting weights, and a network whose last layer is a Dense that "
-            'reads its tap "pooled". Set train.probe=0.'
+            "A head on frozen features needs starting weights, and a network whose last layer is a "
+            'Dense that reads its tap "pooled". Set train.probe=0, and leave readout out of '
+            "train.stages."
         )
-    backbone = Backbone(classifier, weights | standardisation(dataset.preprocessing))
-    size = max(train.batch_size // train.accumulate, BATCH_SIZE * jax.device_count())
-    return Model(backbone, dataset.class_names, dataset.preprocessing, batch_size=size)
+    others = [weights if voter.module is first.module else load(voter) for voter in voters]
+    model = Model.build([first, *voters], [weights, *others], names, dataset.preprocessing)
+    size = settings.train.batch_size // settings.train.accumulate
+    return dataclasses.replace(model, batch_size=max(size, BATCH_SIZE * jax.device_count()))
+
+
+def _pretrained(classifier: Classifier, shapes: Weights) -> Weights:
+    assert isinstance(classifier.module, HasWeights)
+    try:
+        return classifier.module.pretrained(shapes)
+    except ValueError as error:
+        raise UsageError(f"Cannot load the pretrained weights: {error}.") from error
 
 
 def _load(
@@ -103,10 +124,7 @@ def _load(
         others, flat = flatten_dict(wider.layout.shapes), flatten_dict(shapes)
         return _carried_over(start, {p: x for p, x in flat.items() if x.shape == others[p].shape})
     if isinstance(classifier.module, HasWeights):
-        try:
-            return classifier.module.pretrained(shapes)
-        except ValueError as error:
-            raise UsageError(f"Cannot load the pretrained weights: {error}.") from error
+        return _pretrained(classifier, shapes)
     if weights is not None and not factories.takes("model", settings.model.name, "weights"):
         raise UsageError(
             f"model.weights={weights} is not a run's folder or an export, and "
@@ -121,7 +139,7 @@ def _carried_over(start: Earlier, shapes: dict[tuple[str, ...], Any]) -> Weights
     stored = {place(tuple(name.split("."))): array for name, array in arrays.items()}
     for path, like in shapes.items():
         if place(path) not in stored or stored[place(path)].shape != like.shape:
-            options = " ".join(f"{k}={v}" for k, v in start.model.items() if k != "card")
+            options = " ".join(f"{k}={v}" for k, v in start.model.items() if "card" not in k)
             raise UsageError(
                 f"{start.folder} has no {'.'.join(path)} of shape {like.shape}. Its network has "
                 f"{options}, on images of {start.preprocessing.shape}. Leave those unset."

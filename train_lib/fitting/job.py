@@ -8,6 +8,7 @@ from randms.train_lib.data import Dataset
 from randms.train_lib.fitting.store import Store
 from randms.train_lib.inference.model import Model
 from randms.train_lib.training.programs import Programs
+from randms.train_lib.training.progress import Progress
 from randms.train_lib.training.trainer import Trainer
 
 
@@ -17,6 +18,7 @@ class Job(NamedTuple):
     store: Store
     programs: Programs
     start: Model  # Before the first stage.
+    progress: Progress
 
     @property
     def trainer(self) -> Trainer:

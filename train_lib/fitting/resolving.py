@@ -21,13 +21,15 @@ import numpy as np
 
 from randms.configs import choices
 from randms.models.backbone import Pretrained
+from randms.models.pretrained_vit import PretrainedViT
 from randms.train_lib import data, scores
 from randms.train_lib.config import Changes, Config, Request, Settings, factories, override
 from randms.train_lib.config.dependent import drop_for, rates_for
 from randms.train_lib.config.overrides import flatten, stated_values
 from randms.train_lib.errors import UsageError
-from randms.train_lib.fitting.hyperparameters import FeatureStatistics
+from randms.train_lib.fitting.hyperparameters import why_not_tune
 from randms.train_lib.fitting.initial_weights import earlier, initial_model
+from randms.train_lib.inference import exporting
 from randms.train_lib.runs import matching
 from randms.train_lib.runs.folder import Run
 from randms.train_lib.runs.manifest import Manifest
@@ -37,7 +39,6 @@ logger = logging.getLogger(__name__)
 
 MOST_CHECKED = 2000  # Images, for ops that would change a label.
 RARE = 200  # Images of a class.
-FEW_EPOCHS = 12  # With fewer, the head lags behind the features: by 3 points on CIFAR-100.
 
 Values = dict[str, Any]  # By dotted path.
 
@@ -67,12 +68,16 @@ def resolve(
     if stored:
         request = matching.with_decisions(request, stored.manifest)
     if not stored or stored.settings.model.name != request.model.name:
-        request = request.replace(_unset(request, _from_backbone(request)))
+        request = with_backbone(request)
     dataset = data.load(**request.data, listings=listings)
     dataset = data.after(dataset, stored.earlier() if stored else _earlier_images(request))
     settings = Settings.of(request.fields() | _from_data(request, dataset, programs))
     _check(settings, dataset, needs_pool=bool(programs.trainer(settings, dataset).recipe.guesser))
     return settings, dataset
+
+
+def with_backbone(request: Request) -> Request:
+    return request.replace(_unset(request, _from_backbone(request)))
 
 
 def manifest_of(
@@ -98,13 +103,7 @@ def announce(manifest: Manifest) -> None:
     if "augment.exclude" in decided and augment.exclude:
         ops = ", ".join(augment.exclude)
         logger.info("Leaving out %s, which would change labels. augment.exclude= keeps all.", ops)
-    if "augment.turn" in decided and augment.turn:
-        logger.info("The images seem to have no upright, so they are turned too (augment.turn).")
-    if "train.learning_rate" in decided:
-        logger.info(
-            "For these images: %d steps, at a rate of %g.", train.steps, train.learning_rate
-        )
-    if "train.balance" in decided and train.balance:
+    if "train.balance" in decided and train.balance and "tune" in train.stages:
         logger.info("The classes are unequal, so each is drawn equally often (train.balance).")
 
 
@@ -116,39 +115,46 @@ def _from_earlier(weights: object, run: Run | None) -> Values:
 
 def _from_backbone(request: Request) -> Values:
     network, options = factories.find("model", request.model.name), request.model.options
+    values: Values = {"model.scales": (1.0,)}
+    if (partner := request.model.partner) and not request.model.partner_card:
+        values["model.partner_card"] = _card(PretrainedViT, partner)
     if not (isinstance(network, type) and issubclass(network, Pretrained)):
-        return {}
+        return values
     if earlier(options["weights"]):
-        return {}
-    try:
-        card = options["card"] or network.read_card(options["weights"])
-    except ValueError as error:
-        raise UsageError(f"Cannot load the pretrained weights: {error}.") from error
-    size, mean, std, own = network.defaults(card)
+        return values
+    card = options["card"] or _card(network, options["weights"])
+    size, mean, std, own, sizes = network.defaults(card)
+    scales = request.model.scales or [0.5**halvings for halvings in reversed(range(sizes))]
     if request.data["channels"] == 1:
         mean, std = [float(np.mean(mean))], [float(np.mean(std))]
+    size = np.round(np.divide(size, scales[0])).astype(int).tolist()
     pixels = {"image_size": size, "mean": mean, "std": std}
-    return flatten({"data": pixels, "model": {**own, "card": card}})
+    return values | flatten({"data": pixels, "model": {**own, "card": card, "scales": scales}})
+
+
+def _card(network: type[Pretrained], weights: str) -> dict[str, Any]:
+    try:
+        return network.read_card(weights)
+    except ValueError as error:
+        raise UsageError(f"Cannot load the pretrained weights: {error}.") from error
+
+
+def _stages(request: Request, dataset: data.Dataset, programs: Programs) -> tuple[str, ...]:
+    if dataset.is_one_class:
+        return choices.FROZEN
+    alone = request.replace({"model.partner": None})
+    if reason := why_not_tune(initial_model(alone, dataset, programs).backbone, dataset.train):
+        logger.info("The network stays frozen, since %s. Set train.epochs to tune it.", reason)
+    return choices.FROZEN if reason else choices.TUNED
 
 
 def _from_data(request: Request, dataset: data.Dataset, programs: Programs) -> Values:
     """A value for each field that is still unset. Only those that are wanted are worked out."""
     fields, train, count = request.fields(), request.train, len(dataset.train)
-    statistics = FeatureStatistics(
-        dataset.train, lambda: initial_model(request, dataset, programs).backbone
-    )
-    has_features, is_augmented = bool(train.probe), request.augment.name != "none"
-
-    def rate() -> float:
-        usual, _ = rates_for(fields, train.optimizer)
-        factor = choices.rate_factor(statistics.variety()) if has_features else 1
-        return float(f"{usual * factor:.2g}")
-
-    def epochs() -> float:
-        if train.epochs != "auto":
-            return train.epochs or 0
-        factor = round(choices.length_factor(statistics.variety()), 1) if has_features else 1
-        return choices.epochs_for(count) * factor
+    stages = _stages(request, dataset, programs) if train.stages is None else train.stages
+    has_features = bool(train.probe)
+    is_augmented = request.augment.name != "none" and "tune" in stages
+    epochs = choices.epochs_for(count) if train.epochs == "auto" else train.epochs or 0
 
     def class_prior() -> list[float]:
         """A rare class is memorised even if it is drawn as often, so it must also win by a margin.
@@ -166,24 +172,18 @@ def _from_data(request: Request, dataset: data.Dataset, programs: Programs) -> V
 
     counts = np.bincount(dataset.train.labels, minlength=len(dataset.class_names))
     is_unequal = scores.are_unequal(counts)
-    steps = train.steps or math.ceil(epochs() * count / train.batch_size)
+    steps = train.steps or math.ceil(epochs * count / train.batch_size)
     named = [choice.name for section, choice in request.choices() if section == "augment"]
     rules = {
         "data.fit": lambda: dataset.preprocessing.fit,
         "augment.flip": lambda: "flip" not in harmful(),
         "augment.exclude": lambda: [op for op in harmful() if op not in ("flip", *named)],
-        "augment.probability": lambda: choices.ops_probability(
-            statistics.margin() if has_features else 0
-        ),
-        "augment.turn": lambda: (
-            has_features and is_augmented and statistics.is_rotation_invariant()
-        ),
         "objective.drop": lambda: drop_for(steps),
         "train.steps": lambda: steps,
-        "train.learning_rate": rate,
+        "train.stages": lambda: stages,
+        "train.learning_rate": lambda: rates_for(fields, train.optimizer)[0],
         "objective.class_prior": class_prior,
         "train.balance": lambda: is_unequal,
-        "train.refit": lambda: steps * train.batch_size < FEW_EPOCHS * count,
         "train.log_every": lambda: int(np.clip(steps // 50, 1, 1000)),
         "train.eval_every": lambda: max(steps // 10, 1),
         "train.checkpoint_every": lambda: int(np.clip(steps // 10, 1, 5000)),
@@ -209,22 +209,31 @@ def _earlier_images(request: Request) -> data.Identity:
     start = earlier(request.model.options.get("weights"))
     if start and Run(start.folder).is_started:
         return Run(start.folder).trained_on()
-    if start:
+    if start and not (identity := exporting.read_identity(start.folder)):
         logger.warning(
-            "An export does not say which images it was trained on. If they are among these, the "
-            "score will be too high. Give its run's folder, and they are left out of it."
+            "This export does not say which images it was trained on. If they are among these, the "
+            "score will be too high. Export its run again, or give the run's folder."
         )
-    return {}
+    return identity if start else {}
 
 
 def _check(settings: Settings, dataset: data.Dataset, *, needs_pool: bool) -> None:
     """Refuses data that no stage would use, and stages that lack their data."""
     name, pool, train = settings.objective.name, settings.data["unlabelled"], settings.train
-    if "tune" not in train.stages and not ("probe" in train.stages and train.probe):
-        raise UsageError("train.stages needs tune, or probe with a train.probe of 1 or more.")
+    if not ({"tune", "readout"} & {*train.stages} or ("probe" in train.stages and train.probe)):
+        raise UsageError("train.stages needs tune or readout.")
+    if dataset.is_one_class and (pool or {"tune", "probe"} & {*train.stages}):
+        raise UsageError("With one class there is nothing to tune, and no use for a pool.")
+    is_readout = ("refit" if "tune" in train.stages else "readout") in train.stages
+    if (settings.model.partner or len(settings.model.scales or ()) > 1) and not is_readout:
+        raise UsageError(
+            "model.partner and further model.scales vote by readouts, so train.stages needs refit "
+            "after tune, or else readout."
+        )
     if dataset.folds and "cross_validate" not in train.stages:
         raise UsageError("data.folds needs cross_validate in train.stages.")
-    if dataset.folds > (groups := len(np.unique(dataset.train.groups))):
+    groups = len(np.unique(dataset.train.groups))
+    if dataset.folds > groups and settings.data["folds"] != "auto":
         raise UsageError(
             f"data.folds={dataset.folds}, but there are only {groups} groups of images."
         )
@@ -233,7 +242,7 @@ def _check(settings: Settings, dataset: data.Dataset, *, needs_pool: bool) -> No
             f"objective.name={name} needs unlabelled images, and the stage tune. Set "
             "data.unlabelled to a folder, another source, or spare."
         )
-    is_pretrained = train.probe or settings.model.options.get("weights")
+    is_pretrained = settings.model.options.get("weights")
     if pool and not needs_pool and not (is_pretrained and "propagate" in train.stages):
         raise UsageError(
             f"No step of objective.name={name} would use data.unlabelled={pool}. Use "

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from randms.train_lib import parallel
+from randms.train_lib.inference.model import Model
 from randms.train_lib.runs import metrics_log
 from randms.train_lib.runs.checkpoints import Checkpoints
 from randms.train_lib.runs.folder import Run
@@ -28,6 +29,11 @@ class Store:
         arrays = run.derived(name) or compute()
         parallel.on_first_host(lambda: run.keep_derived(name, arrays))
         return arrays
+
+    def keep_so_far(self, model: Model) -> None:
+        """So that `predict` can use it while later stages run."""
+        if run := self.run:
+            parallel.on_first_host(lambda: run.keep_weights_so_far(model.arrays()))
 
     def for_fold(self, name: str) -> "Store":
         """Its checkpoints last until the fold's result is `kept` under the same name."""

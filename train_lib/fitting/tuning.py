@@ -1,16 +1,13 @@
 """The stage that takes gradient steps."""
 
-import contextlib
 import dataclasses
 import logging
 
 import jax
 
-from randms.train_lib.features.backbone import Backbone
 from randms.train_lib.fitting.job import Job, with_cost
 from randms.train_lib.inference.model import Model
 from randms.train_lib.training.loop import Loop, Stepper
-from randms.train_lib.training.progress import Progress
 from randms.train_lib.training.step import State
 
 logger = logging.getLogger(__name__)
@@ -35,8 +32,7 @@ def tune(model: Model, job: Job) -> Model:
     scored: dict[int, Model] = {}  # The last one remembers its logits, for the final score.
 
     def averaged(state: State) -> Model:
-        backbone = Backbone(model.classifier, state.averaged | stepper.frozen)
-        return dataclasses.replace(model, backbone=backbone)
+        return model.with_weights(state.averaged | stepper.frozen)
 
     def evaluate(state: State) -> dict[str, float]:
         if not (name := dataset.watched_on):
@@ -45,13 +41,12 @@ def tune(model: Model, job: Job) -> Model:
         latest = scored[tally.step] = averaged(state)
         logits = latest.logits(dataset.splits[name], cached=tally.step == settings.train.steps)
         found = dataset.scored(name, logits).summary()
-        progress.scored(f"{name} {dataset.headline.replace('_', ' ')}", found[dataset.headline])
-        return {f"{name}_{key}": found[key] for key in ("accuracy", dataset.headline, "loss")}
+        headline = dataset.headline(name)
+        if "refit" not in settings.train.stages:  # Otherwise it is not yet the model's score.
+            job.progress.scored(f"{name} {headline.replace('_', ' ')}", found[headline])
+        return {f"{name}_{key}": found[key] for key in ("accuracy", headline, "loss")}
 
-    with (
-        contextlib.closing(Progress(tally.step, settings.train.steps)) as progress,
-        store.metrics(tally.step) as log,
-    ):
-        state = Loop(stepper, store.checkpoints, evaluate, log, progress).run(state, tally)
+    with store.metrics(tally.step) as log:
+        state = Loop(stepper, store.checkpoints, evaluate, log, job.progress).run(state, tally)
     tuned = with_cost(scored.get(tally.step) or averaged(state), tally.images_seen, tally.seconds)
     return dataclasses.replace(tuned, history=tuned.history._replace(steps=tally.step))

@@ -1,5 +1,6 @@
 """Scores a finished run, on its own held-out images or on others."""
 
+import contextlib
 import logging
 from pathlib import Path
 from typing import Any
@@ -8,100 +9,126 @@ import numpy as np
 
 from randms.train_lib import data, scores
 from randms.train_lib.errors import UsageError
+from randms.train_lib.inference.measures import measures
+from randms.train_lib.inference.promises import Promise
+from randms.train_lib.paired import leads
 from randms.train_lib.runs.folder import Run
+from randms.train_lib.runs.verdict import no_score
 
 logger = logging.getLogger(__name__)
 
-CALIBRATION_BINS = 15
-Z = 1.959963984540054  # For 95%.
-# A fold's model had fewer images and steps than the run's, and errs more: in proportion to their
-# product to this negative power, we allow. On five sets at 5 photos a class it was up to 1.
-LEARNING = 0.75
 
-
-def evaluate(workdir: str | Path, source: str | Path | None = None) -> dict[str, Any]:
+def evaluate(
+    workdir: str | Path,
+    source: str | Path | None = None,
+    *,
+    catch: tuple[str, float] | None = None,
+    max_error: float | None = None,
+) -> dict[str, Any]:
     """The `measures` of the run's model on `source`, or else on the images of its final score.
 
-    Images that the run trained on are left out.
+    Images that the run trained on are left out. `catch` and `max_error` are as for `Predictor`,
+    and add "decision": what that threshold gives on these images.
     """
     run = Run(Path(workdir))
+    decision, names = Promise(catch, max_error).decision(run), run.manifest.class_names
     if source is None:
         scored, scored_on = run.scored(), run.result["scored_on"]
     else:
-        scored, scored_on = _score(run, str(source))
-    counts = np.bincount(scored.counted.labels), np.array(run.result.get("train_counts", [1]))
-    found = measures(scored, run.manifest.class_names)
-    if scored_on == "folds":
-        for interval in (found["accuracy_interval"], found["balanced_accuracy_interval"]):
-            interval[1] = 1 - (1 - interval[1]) * run.result["folds_share"] ** LEARNING
-    return {"scored_on": scored_on, "headline": scores.headline(*counts), **found}
+        scored_on, split, seen = images_to_score([run], str(source), names)
+        scored = _scored(run, split, seen, str(source))
+        with contextlib.suppress(OSError):  # For the report, unless the folder is read-only.
+            about = {"source": str(source), "files": split.files}
+            run.keep_derived("evaluated", scored._asdict() | about)
+    if not len(labels := scored.counted.labels):
+        raise UsageError(f"{no_score(run)} Give evaluate other labelled images, with --data.")
+    found = measures(scored, names, run.folds if source is None else 0)
+    if decision:
+        in_words = {"text": decision.describe(scored, names)}
+        found["decision"] = decision._asdict() | decision.measures(scored) | in_words
+    return {"scored_on": scored_on, "headline": scores.headline(run.train_labels, labels), **found}
 
 
-def measures(scored: scores.Scored, names: tuple[str, ...]) -> dict[str, Any]:
-    """Plain values. The confusion matrix has a row a true class, and a column a predicted one."""
-    counted = scored.counted
-    logits, labels, groups = counted
-    summary, weights = counted.summary(), counted.weights()
-    in_top_5 = (np.argsort(-logits, axis=1, kind="stable")[:, :5] == labels[:, None]).any(axis=1)
-    confidence = scores.softmax(logits.astype(np.float64)).max(axis=1)
+def compare(
+    workdir: str | Path, other: str | Path, source: str | Path | None = None
+) -> dict[str, Any]:
+    """The first run's accuracy less the other's, on images that neither trained on.
 
-    def interval(measure: str, *, balanced: bool) -> list[float]:
-        shares = counted.by_group(np.ones(len(labels)), balanced=balanced)
-        return wilson(summary[measure], shares.sum() ** 2 / np.square(shares).sum())  # Kish's n.
-
+    Without a `source`, they are from the first run's data as it is now.
+    """
+    runs = Run(Path(workdir)), Run(Path(other))
+    names = [*dict.fromkeys(name for run in runs for name in run.manifest.class_names)]
+    source = str(source or runs[0].labelled_now()[0])
+    answers = []
+    for run in runs:  # Each may prepare the images in its own way.
+        scored_on, split, seen = images_to_score([run, *runs], source, names)
+        own = _scored(run, split, seen, source).logits.argmax(1)
+        answers.append(np.array([names.index(name) for name in run.manifest.class_names])[own])
+    scored = scores.Scored(
+        np.zeros((len(split), len(names))), split.labels, _groups(split, seen, source)
+    )
+    right = np.array(answers) == split.labels
+    (lead,) = leads(np.array([[scored.by_group(each)] for each in right]))
+    paths = data.paths(source, split)
     return {
-        **summary,
-        "accuracy_interval": interval("accuracy", balanced=False),
-        "balanced_accuracy_interval": interval("balanced_accuracy", balanced=True),
-        "top_5_accuracy": float(np.average(in_top_5, weights=weights)),
-        "calibration_error": calibration_error(confidence, counted.right, weights),
-        "num_eval": len(labels),
-        "num_groups": len(np.unique(groups)),
-        "num_left_out": len(scored.labels) - len(labels),
-        "class_names": list(names),
-        "confusion_matrix": counted.confusion_matrix().tolist(),
+        "scored_on": scored_on,
+        "num_eval": int(np.sum(~seen)),
+        "accuracy": float(right[0, ~seen].mean()),
+        "other_accuracy": float(right[1, ~seen].mean()),
+        "difference": lead.mean,
+        "difference_interval": [lead.low, lead.high],
+        "changed": [
+            {
+                "path": paths[i],
+                "label": names[split.labels[i]],
+                "predicted": names[answers[0][i]],
+                "other_predicted": names[answers[1][i]],
+            }
+            for i in np.flatnonzero(~seen & (answers[0] != answers[1]))
+        ],
     }
 
 
-def wilson(share: float, count: float) -> list[float]:
-    """The 95% interval of a share of `count` independent trials."""
-    centre = share * count + Z**2 / 2
-    half = Z * np.sqrt(count * share * (1 - share) + Z**2 / 4)
-    return (np.array([centre - half, centre + half]) / (count + Z**2)).clip(0, 1).tolist()
-
-
-def calibration_error(
-    confidence: np.ndarray, right: np.ndarray, weights: np.ndarray | float = 1.0
-) -> float:
-    """The mean gap between confidence and accuracy, in equal bins (arXiv 1706.04599)."""
-    bins = np.ceil(confidence * CALIBRATION_BINS).astype(int)
-    weights = np.broadcast_to(weights, right.shape)
-    return float(np.abs(np.bincount(bins, weights * (confidence - right))).sum() / weights.sum())
-
-
-def _score(run: Run, source: str) -> tuple[scores.Scored, str]:
-    from randms.train_lib.inference.model import load_model  # A stored score needs no JAX.
-
-    about, group = run.manifest, run.settings.data["group"]
-    name, split = data.load_for_scoring(source, about.preprocessing, about.class_names, group=group)
+def images_to_score(runs: list[Run], source: str, names: Any) -> tuple[str, data.Split, np.ndarray]:
+    """A source's split as the first run prepares it: its name, it, and what any run trained on."""
+    first, *_ = runs
+    first.check_complete()
+    group, others = first.settings.data["group"], first.unusual_class
+    name, split = data.load_for_scoring(
+        source, first.manifest.preprocessing, names, group=group, others=others
+    )
     # A benchmark's own test split is scored as it was published, as it is in training.
-    published = data.is_named(source) and name != "train" and source == run.settings.data["source"]
-    seen = np.zeros(len(split), bool) if published else _trained_on(run, split)
+    is_published = data.is_named(source) and name != "train"
+    seen = np.zeros(len(split), bool)
+    for run in dict.fromkeys(runs):
+        if not (is_published and source == run.settings.data["source"]):
+            seen |= _trained_on(run, split)
+    who = "The run" if len(runs) == 1 else "One run or the other"
     if seen.all():
         raise UsageError(
-            f"The run trained on all {len(split)} images of {source}, or on their copies or "
-            "groups, so none is left to score. With no source, evaluate gives the run's own score."
+            f"{who} trained on all {len(split)} images of {source}, or on their copies or groups, "
+            "so none is left to score. Give other images with --data."
         )
-    if seen.any():
+    if seen.any() and len(runs) == 1:
         logger.info(
             f"Leaving out {seen.sum()} of {len(split)} images: those that it trained on, their "
             "copies and their data.group."
         )
-    logits = np.zeros((len(split), len(about.class_names)), np.float32)
+    return "all" if name == "train" else name, split, seen
+
+
+def _scored(run: Run, split: data.Split, seen: np.ndarray, source: str) -> scores.Scored:
+    from randms.train_lib.inference.model import load_model  # A stored score needs no JAX.
+
+    logits = np.zeros((len(split), len(run.manifest.class_names)), np.float32)
     logits[~seen] = load_model(run.folder).logits(split.take(~seen))
-    groups = np.arange(len(split)) if data.is_named(source) else split.groups
-    scored = scores.Scored(logits, split.labels, np.where(seen, scores.SEEN, groups))
-    return scored, "all" if name == "train" else name
+    return scores.Scored(logits, split.labels, _groups(split, seen, source))
+
+
+def _groups(split: data.Split, seen: np.ndarray, source: str) -> np.ndarray:
+    return np.where(
+        seen, scores.SEEN, np.arange(len(split)) if data.is_named(source) else split.groups
+    )
 
 
 def _trained_on(run: Run, split: data.Split) -> np.ndarray:

@@ -1,21 +1,25 @@
 """Writes a finished run's model in forms that need none of this package."""
 
+import contextlib
 import dataclasses
 import hashlib
 import importlib.util
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import pydantic
 import safetensors.numpy
 
 import randms
+from randms.models import hub
 from randms.train_lib import data, outputs
 from randms.train_lib.errors import UsageError
-from randms.train_lib.inference.model import load_model
+from randms.train_lib.features.decisions import Decision
+from randms.train_lib.inference.model import Model, load_model
+from randms.train_lib.inference.promises import Promise
 from randms.train_lib.runs import weight_files
 from randms.train_lib.runs.folder import Run
 
@@ -23,16 +27,33 @@ DESCRIPTION = "model.json"
 WEIGHTS = "model.safetensors"
 PROGRAM = "model.jaxexport"
 ONNX = "model.onnx"
+TRAINED_ON = "trained_on.safetensors"
 PLATFORMS = ("cpu", "cuda", "rocm", "tpu")
+_ANONYMOUS = ("digests", "signatures", "labels")  # Of an identity: no names, and no pictures.
 
 
-def export(workdir: str | Path, out: str | Path, *, onnx: bool = False) -> list[str]:
-    """Fills the folder `out`, which must be new, empty or an earlier export. Names the files."""
-    out = Path(out)
+def export(
+    workdir: str | Path,
+    out: str | Path,
+    *,
+    onnx: bool = False,
+    int8: bool = False,
+    catch: tuple[str, float] | None = None,
+    max_error: float | None = None,
+) -> list[str]:
+    """Fills the folder `out`, which must be new, empty or an earlier export. Names the files.
+
+    `int8` quantises the ONNX model. `catch` and `max_error` are as for `Predictor`.
+    """
+    run, out = Run(Path(workdir)), Path(out)
     taken = out.is_file() or any(out.glob("[!.]*"))
     if taken and not outputs.is_ours(out / DESCRIPTION):
         raise UsageError(f"{out} exists, and is not an export. Choose a new or empty folder.")
-    network = Run(Path(workdir)).settings.model.model_dump(mode="json", exclude={"weights"})
+    if int8 and not onnx:
+        raise UsageError("--int8 is for --format=onnx.")
+    decision = Promise(catch, max_error).decision(run) or Decision()
+    network = run.settings.model.model_dump(mode="json", exclude={"weights"})
+    network["partner"] = network["partner"] and Path(network["partner"]).name
     network["dtype"] = "float32" if onnx else network["dtype"]  # So that the two programs agree.
     model = load_model(workdir, dtype=network["dtype"])
     preprocessing, arrays = model.preprocessing, model.arrays()
@@ -42,11 +63,19 @@ def export(workdir: str | Path, out: str | Path, *, onnx: bool = False) -> list[
     )
     program = jax.export.export(jax.jit(model.__call__), platforms=PLATFORMS)(images)
     files = {WEIGHTS: safetensors.numpy.save(arrays), PROGRAM: bytes(program.serialize())}
-    if onnx:
-        files[ONNX] = _to_onnx(model, preprocessing.shape)
-    description: dict[str, Any] = {
+    with contextlib.suppress(UsageError):  # A run of format 1 or 2 whose images are gone.
+        identity = run.trained_on()
+        files[TRAINED_ON] = safetensors.numpy.save({name: identity[name] for name in _ANONYMOUS})
+    for_use = {
         "class_names": model.class_names,
         "preprocessing": {**dataclasses.asdict(preprocessing), "steps": data.steps(preprocessing)},
+        "thresholds": decision._asdict(),
+        "origins": _origins(run),
+    }
+    if onnx:
+        files[ONNX] = _to_onnx(run, model, for_use, int8=int8)
+    description: dict[str, Any] = {
+        **for_use,
         "program": {
             "file": PROGRAM,
             "input": "uint8, (batch, height, width, channels). The program standardises it.",
@@ -64,7 +93,11 @@ def export(workdir: str | Path, out: str | Path, *, onnx: bool = False) -> list[
     }
     files = {DESCRIPTION: outputs.json_bytes(description), **files}  # It marks the folder as ours.
 
-    free = [name for name in (*files, ONNX) if outputs.is_free(out / name, _is_of_earlier_release)]
+    free = [
+        name
+        for name in {*files, ONNX, TRAINED_ON}
+        if outputs.is_free(out / name, _is_of_earlier_release)
+    ]
     if theirs := [name for name in files if name not in free]:
         raise UsageError(f"{out / theirs[0]} is not as randms wrote it. Choose another folder.")
     out.mkdir(parents=True, exist_ok=True)
@@ -75,19 +108,34 @@ def export(workdir: str | Path, out: str | Path, *, onnx: bool = False) -> list[
     return [*files]
 
 
-def _to_onnx(logits: Callable[[jax.Array], jax.Array], shape: tuple[int, int, int]) -> bytes:
-    if not importlib.util.find_spec("onnx"):
+def _to_onnx(run: Run, model: Model, about: dict[str, Any], *, int8: bool) -> bytes:
+    if not all(map(importlib.util.find_spec, ["onnx", "onnxruntime"])):
         raise UsageError("ONNX needs the extra `onnx`. In a checkout: pip install '.[onnx]'.")
-    from randms.train_lib.inference.onnx import to_onnx
+    from randms.train_lib.inference.onnx.standalone import standalone
 
-    return to_onnx(logits, shape)
+    return standalone(run, model, about, int8=int8)
+
+
+def _origins(run: Run) -> list[dict[str, str]]:
+    """The pretrained weights that the model owes something to. A private path is left out."""
+    network, known = run.settings.model, {commit: name for name, commit in hub.PINNED.items()}
+    given = [(network.options.get("weights"), network.options.get("card"))]
+    origins = []
+    for weights, card in [*given, (network.partner, network.partner_card)]:
+        revision = (card or {}).get("revision") or hub.PINNED.get(str(weights), "")
+        if revision in known:
+            origins.append({"name": known[revision], "revision": revision, "licence": hub.LICENCE})
+        elif weights:
+            name = weights if len(revision) == 40 else Path(weights).name  # A commit is the hub's.
+            origins.append({"name": name, "revision": revision, "licence": "that of its source"})
+    return origins
 
 
 def _is_of_earlier_release(path: Path) -> bool:
     """Up to 0.3.0, an export had no ledger. That release listed digests in its description."""
     about = outputs.read_json(described := path.with_name(DESCRIPTION))
     if "sha256" not in about:
-        return path.name != ONNX and outputs.is_unlisted(described)
+        return path.name not in (ONNX, TRAINED_ON) and outputs.is_unlisted(described)
     if (content := path.read_bytes()) == described.read_bytes():
         content = outputs.json_bytes(about | {"sha256": None})
     return hashlib.sha256(content).hexdigest() in about["sha256"].values()
@@ -102,8 +150,18 @@ def describe(folder: Path) -> tuple[dict[str, Any], list[str], data.Preprocessin
     return about["model"], about["class_names"], preprocessing
 
 
-def read_weights(folder: Path) -> weight_files.Arrays:
+def read_identity(folder: Path) -> data.Identity:
+    """The images that it was trained on. Empty if it does not say."""
+    if not (folder / TRAINED_ON).exists():
+        return {}
+    stored = read_weights(folder, TRAINED_ON)
+    return stored | dict.fromkeys(
+        ["names", "files", "group_names"], np.full(len(stored["labels"]), "")
+    )
+
+
+def read_weights(folder: Path, name: str = WEIGHTS) -> weight_files.Arrays:
     try:
-        return safetensors.numpy.load_file(folder / WEIGHTS)
+        return safetensors.numpy.load_file(folder / name)
     except (OSError, safetensors.SafetensorError) as error:
-        raise UsageError(f"Cannot read {folder / WEIGHTS}: {error}") from error
+        raise UsageError(f"Cannot read {folder / name}: {error}") from error

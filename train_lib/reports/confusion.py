@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from randms.train_lib.runs.folder import Run
-from randms.train_lib.scores import SEEN, softmax
+from randms.train_lib.scores import Scored, softmax
 
 
 class Mistake(NamedTuple):
@@ -22,10 +21,10 @@ def commonest(counts: np.ndarray, most: int) -> list[tuple[int, int, int]]:
     return [(*place, int(wrong[place])) for place in places if wrong[place]]
 
 
-def worst_mistakes(run: Run, most: int) -> list[Mistake]:
+def worst_mistakes(scored: Scored, most: int) -> list[Mistake]:
     """The wrong answers of which it was surest."""
-    logits, labels, groups = run.scored()
+    logits, labels, groups = scored
     sureness, predicted = softmax(logits.astype(float)).max(1), logits.argmax(1)
-    wrong = (predicted != labels) & (groups != SEEN)
+    wrong = (predicted != labels) & (groups >= 0)
     rows = [row for row in np.argsort(-sureness, kind="stable") if wrong[row]]
     return [Mistake(row, labels[row], predicted[row], sureness[row]) for row in rows[:most]]

@@ -45,10 +45,38 @@ def markdown(rows: Rows) -> str:
     return "".join(f"| {' | '.join(map(str.ljust, line, widths))} |\n" for line in lines)
 
 
-def latex(rows: Rows) -> str:
-    heading, *body = (" & ".join(map(_latex_text, row)) + r" \\" for row in rows)
-    begin = rf"\begin{{tabular}}{{l{'r' * (len(rows[0]) - 1)}}}"
-    return "\n".join([begin, r"\hline", heading, r"\hline", *body, r"\hline", r"\end{tabular}", ""])
+def captioned(table: Table) -> str:
+    return f"{table.caption}\n\n{markdown(rows(table))}"
+
+
+def latex(table: Table) -> str:
+    """A whole `table`, with each column's best in bold. It needs no package."""
+    counts = {len(cell.complete) for cell in table.cells.values() if cell.complete}
+    seeds = counts.pop() if len(counts) == 1 else None
+
+    def entry(cell: Cell | None) -> str:
+        if not (cell and cell.accuracy):
+            return "--"
+        text = _latex_text(str(cell.accuracy))
+        text = rf"\textbf{{{text}}}" if table.rows[1:] and cell == table.best(cell.column) else text
+        remarks = [not seeds and f"({cell.seeds})", (lead := table.lead(cell)) and f"gain {lead}"]
+        return " ".join([text, *(_latex_text(remark) for remark in remarks if remark)])
+
+    heading, *body = (
+        " & ".join(cells) + r" \\"
+        for cells in [
+            map(_latex_text, ["Method", *table.columns]),
+            *(
+                [_latex_text(row), *(entry(table.cells.get((row, x))) for x in table.columns)]
+                for row in table.rows
+            ),
+        ]
+    )
+    caption = table.caption.replace("over seeds", f"over {seeds or 'the'} seed{'s' * (seeds != 1)}")
+    lines = [rf"\begin{{tabular}}{{l{'r' * len(table.columns)}}}", r"\hline", heading, r"\hline"]
+    lines += [*body, r"\hline", r"\end{tabular}", r"\end{table}", ""]
+    top = [f"% {one_line(table.caption)}", r"\begin{table}", r"\centering"]
+    return "\n".join([*top, rf"\caption{{{_latex_text(caption)}}}", *lines])
 
 
 def long_csv(table: Table) -> str:
@@ -99,7 +127,7 @@ def _record(table: Table, cell: Cell) -> dict[str, Any]:
         "paper": cell.paper,
         "flops": cell.mean("flops"),
         "seconds": cell.mean("seconds"),
-        "measure": cell.complete[0].headline if cell.complete else None,
+        "measure": table.chosen or cell.complete[0].headline if cell.complete else None,
         **(gains if table.baseline else {}),
     }
 

@@ -79,16 +79,20 @@ def _shares_spare(run: Run) -> bool:
 def _telling_fields(run: Run) -> dict[str, Any]:
     """Less those that are yet to be decided, follow from another, or show in the data."""
     if run.is_started:
-        left_out = {"data.fit", "data.mean", "data.std", "objective.class_prior"} & {
-            *run.manifest.decided
-        }
+        left_out = {
+            "data.fit",
+            "data.mean",
+            "data.std",
+            "objective.class_prior",
+            "train.stages",
+        } & {*run.manifest.decided}
     else:
         left_out = {field for field, value in run.fields.items() if value is None}
     fields = run.fields | {"data.group": run.fields["data.group"] or None}
     return {
         k: v
         for k, v in fields.items()
-        if k not in (*left_out, "model.card", "data.near_duplicates")
+        if k not in (*left_out, "model.card", "model.partner_card", "data.near_duplicates")
     }
 
 

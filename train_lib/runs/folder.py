@@ -28,6 +28,7 @@ LOGITS = "logits.npz"
 CHECKPOINTS = "checkpoints"
 INITIAL_WEIGHTS = f"{CHECKPOINTS}/initial.safetensors"  # With the frozen ones, which they lack.
 WEIGHTS = "weights.safetensors"
+WEIGHTS_SO_FAR = f"{CHECKPOINTS}/so_far.safetensors"  # Of a model that can predict meanwhile.
 DERIVED = "derived"
 RESULT = "result.json"
 UNLABELLED = "unlabelled"
@@ -117,8 +118,23 @@ class Run:
         """The measure in `result` to judge a complete run by."""
         if "headline" in self.result:
             return self.result["headline"]
-        counts = np.array(self.result["train_counts"]), np.bincount(self.scored().labels)
-        return scores.headline(*counts)
+        return scores.headline(self.train_labels, self.scored().counted.labels)
+
+    @property
+    def train_labels(self) -> np.ndarray:
+        """Of a complete run, in no order."""
+        return np.repeat(range(len(self.manifest.class_names)), self.result.get("train_counts", 1))
+
+    @property
+    def unusual_class(self) -> int:
+        """For a complete run on one class, that of all else. Otherwise -1."""
+        return 1 if self.result.get("train_counts", [])[1:] == [0] else -1
+
+    @property
+    def folds(self) -> int:
+        """Of the cross-validation that a complete run's score is from, or 0."""
+        is_folded = self.result["scored_on"] == "folds"
+        return self.result.get("folds", self.settings.data["folds"]) if is_folded else 0
 
     @property
     def failure(self) -> str:
@@ -136,6 +152,13 @@ class Run:
         stored = _read_arrays(self.folder / LOGITS)
         groups = stored.get("groups", np.arange(len(stored["labels"])))
         return scores.Scored(stored["logits"], stored["labels"], groups)
+
+    def calibration(self) -> scores.Scored | None:
+        """Its answers on validation or out-of-fold images, if it has any."""
+        self.check_complete()
+        if self.result["scored_on"] != "test":
+            return self.scored()
+        return scores.Scored(**stored) if (stored := self.derived("calibration")) else None
 
     def weights(self) -> Arrays:
         """Its model's, by their Flax paths."""
@@ -160,6 +183,15 @@ class Run:
 
     def keep_initial_weights(self, weights: Arrays) -> None:
         weight_files.write(self.folder / INITIAL_WEIGHTS, weights)
+
+    def weights_so_far(self) -> Arrays | None:
+        try:
+            return None if self.is_complete else weight_files.read(self.folder / WEIGHTS_SO_FAR)
+        except FileNotFoundError:
+            return None
+
+    def keep_weights_so_far(self, weights: Arrays) -> None:
+        weight_files.write(self.folder / WEIGHTS_SO_FAR, weights)
 
     def identity(self, split: str) -> data.Identity:
         """Which images a split held. Empty if it had no such split."""
@@ -205,6 +237,7 @@ class Run:
         source = self._first_candidate("source")
         pool = self._first_candidate(UNLABELLED) if unlabelled else None
         unsplit = {"per_class": 0, "validation_per_class": None, "folds": 2, UNLABELLED: pool}
+        unsplit["train_list"] = None
         mean, std = self.manifest.preprocessing.mean, self.manifest.preprocessing.std
         *size, channels = self.manifest.preprocessing.shape
         pixels = {"image_size": size, "channels": channels, "mean": mean, "std": std}
@@ -247,6 +280,7 @@ class Run:
             self.keep_derived(name, arrays)
         outputs.write_json(self.folder / RESULT, outcome.result)  # It marks the run complete.
         self.drop_derived("start")  # Format 3's.
+        (self.folder / WEIGHTS_SO_FAR).unlink(missing_ok=True)
         if not keep_checkpoints:
             shutil.rmtree(self.folder / CHECKPOINTS, ignore_errors=True)
 

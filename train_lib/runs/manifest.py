@@ -17,6 +17,7 @@ from randms.train_lib.runs.formats import FORMAT_VERSION, check_version, stored_
 
 PACKAGES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "dm-pix", "numpy", "pillow")
 LOCATIONS = {"source": "location", "unlabelled": "unlabelled_location"}  # Their keys in the file.
+_NOT_SCORED = {"train", "unlabelled"}
 _BACKBONES = {  # What every pretrained network got before format 4, unless the user said otherwise.
     "data.image_size": (112, 160),
     "data.mean": ([0.485, 0.456, 0.406], 0.449),
@@ -58,10 +59,12 @@ class Manifest:
             is_short = (
                 train["epochs"] == "auto" and train["steps"] * train["batch_size"] < 12 * count
             )
-            is_propagated = flat["data.unlabelled"] and "match" not in flat["objective.name"]
-            train["refit"] = bool(train["probe"] and is_short and not is_propagated)
+            if train["probe"] and is_short:
+                train["stages"] = [*train["stages"][:2], "refit", *train["stages"][2:]]
+            if flat["data.folds"] == "auto":
+                fields["data"]["folds"] = 3 if dataset["splits"].keys() <= _NOT_SCORED else None
             fields["data"]["group"] = flat["data.group"] or ""
-            decided += ["train.refit", "data.near_duplicates", "objective.class_prior"]
+            decided += ["data.near_duplicates", "objective.class_prior"]
             decided += [] if flat["data.group"] else ["data.group"]
             if flat["model.name"].startswith("pretrained_"):
                 decided += [path for path, usual in _BACKBONES.items() if flat.get(path) in usual]

@@ -1,7 +1,7 @@
 """Brings an unfinished run of format 1, 2 or 3 to the layout that it goes on in.
 
-Its checkpoints held the frozen weights, and the last of them a head that was already fitted
-again. A run with folds kept its initial weights in `derived/start.npz`.
+Its checkpoints held the frozen weights. A run with folds kept its initial weights in
+`derived/start.npz`.
 """
 
 import contextlib
@@ -20,9 +20,7 @@ def upgrade_unfinished(run: Run, *, folds: int) -> None:
             checkpoint = checkpoint or run.checkpoints.load(step)
     weights = averaged(checkpoint.arrays) if checkpoint else {}
     if checkpoint and run.settings.train.probe:
-        is_last = checkpoint.progress["step"] == run.settings.train.steps
-        for stage in ("probe", "refit", "propagate") if is_last else ("probe",):
-            run.keep_derived(stage, {k: weights[f"params.head.{k}"] for k in ("kernel", "bias")})
+        run.keep_derived("probe", {k: weights[f"params.head.{k}"] for k in ("kernel", "bias")})
     for fold in range(folds):  # They may be dealt otherwise now.
         run.drop_derived(f"fold{fold}")
     # No fold may start from trained weights.

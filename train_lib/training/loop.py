@@ -48,6 +48,7 @@ class Tally:
     unlogged_loss: float = 0.0  # The sum over the steps since the last line of metrics.
     unlogged_steps: int = 0
     unlogged_guesses: PseudolabelCounts = PseudolabelCounts()  # noqa: RUF009
+    unlogged_metrics: dict[str, list[float]] = dataclasses.field(default_factory=dict)
 
     def add(self, report: Report) -> None:
         if not math.isfinite(report.loss):
@@ -58,10 +59,14 @@ class Tally:
         self.unlogged_steps += 1
         totals = map(operator.add, self.unlogged_guesses, map(int, report.pseudolabels))
         self.unlogged_guesses = PseudolabelCounts(*totals)
+        for name, value in (report.metrics or {}).items():
+            self.unlogged_metrics.setdefault(name, []).append(float(value))
 
     def take_line(self) -> dict[str, float]:
         line = {"step": self.step, "loss": self.unlogged_loss / self.unlogged_steps}
         line |= self.unlogged_guesses.shares()
+        line |= {f"method_{k}": float(np.mean(x)) for k, x in self.unlogged_metrics.items()}
+        self.unlogged_metrics = {}
         self.unlogged_loss, self.unlogged_steps, self.unlogged_guesses = 0.0, 0, PseudolabelCounts()
         return line
 

@@ -4,7 +4,7 @@ import collections
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
-from randms.train_lib.classifier import Classifier, build_classifier
+from randms.train_lib.classifier import Classifier, build_classifier, build_voters
 from randms.train_lib.config import Settings, factories
 from randms.train_lib.config.settings import Request
 from randms.train_lib.data import Dataset
@@ -31,6 +31,10 @@ class Programs:
         model, sizes = settings.model, (dataset.preprocessing.shape, len(dataset.class_names))
         key = model.model_dump_json(), factories.find("model", model.name), sizes
         return self._get(key, lambda: build_classifier(model, *sizes))
+
+    def voters(self, settings: Request, dataset: Dataset) -> list[Classifier]:
+        first, classes = self.classifier(settings, dataset), len(dataset.class_names)
+        return self._get(first, lambda: [first, *build_voters(settings.model, first, classes)])[1:]
 
     def trainer(self, settings: Settings, dataset: Dataset) -> Trainer:
         classifier, preprocessing = self.classifier(settings, dataset), dataset.preprocessing

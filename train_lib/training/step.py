@@ -117,6 +117,7 @@ class Report(NamedTuple):
     loss: Array
     images_seen: Array  # By the network, in all passes.
     pseudolabels: PseudolabelCounts
+    metrics: dict[str, Array] | None = None  # The method's own.
 
 
 class Lesson(NamedTuple):
@@ -163,11 +164,18 @@ def train_step(
             weights=weights, method=state.method._replace(params=trainable["method"])
         )
         loss, prediction, network = _score(trial, key, lesson, recipe, phase)
-        return loss, (network.next_weights, prediction.state, network.images_seen)
+        return loss, (
+            network.next_weights,
+            prediction.state,
+            network.images_seen,
+            prediction.metrics,
+        )
 
     trainable = _trainable(state.weights, state.method)
-    (loss, (weights, kept, seen)), grads = jax.value_and_grad(loss_fn, has_aux=True)(trainable)
-    loss, grads = sharding.mean((loss, grads), AXIS)
+    (loss, (weights, kept, seen, metrics)), grads = jax.value_and_grad(loss_fn, has_aux=True)(
+        trainable
+    )
+    loss, grads, metrics = sharding.mean((loss, grads, metrics), AXIS)
     updates, optimizer = recipe.optimizer.update(grads, state.optimizer, trainable)
     trainable = optax.apply_updates(trainable, updates)
 
@@ -178,7 +186,7 @@ def train_step(
     average = update_average(state.average, _changing(weights), state.step, recipe.average_decay)
     counts = lax.psum(lesson.counts, AXIS) if phase.guesser else lesson.counts
     # A pseudo-label takes a forward pass, which is a third of the work of training on an image.
-    report = Report(loss, seen * sharding.device_count(AXIS) + counts.made // 3, counts)
+    report = Report(loss, seen * sharding.device_count(AXIS) + counts.made // 3, counts, metrics)
     method = method._replace(state=kept)
     return State(step, weights, average, method, optimizer, lesson.guesser), report
 

@@ -48,7 +48,7 @@ pytestmark = pytest.mark.slow
         ("--config.model.name=resnet", "resnet18"),
         ("--config.train.momentum={[]:1}", "{[]:1}"),
         ("--config.train.batch_size=1000000", "less than or equal to 32768"),
-        ("--config.train.batch_size=32768 --config.data.image_size=512", "past the limit of 8192"),
+        ("--config.train.batch_size=32768 --config.data.image_size=260", "past the limit of 31764"),
         ("--config.train.steps=5 --config.train.epochs=5", "Give one"),
         ("--config.train.accumulate=3", "Use a multiple of 3"),
         ("--config.train.b2=0.9", "for muon, 'b2'"),

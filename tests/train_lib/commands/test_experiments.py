@@ -269,9 +269,9 @@ def test_the_page_in_a_browser(study):
                 assert page.inner_text(".verdict") == verdict
 
         assert events == pages
-        assert page.locator("#confusion tbody th").all_inner_texts() == NAMES
-        assert page.locator("#confusion td").all_inner_texts() == [*map(str, counts.flat)]
-        assert page.locator("#mistakes img").count() == min(counts.sum() - counts.trace(), 24)
+        assert page.locator(".confusion tbody th").all_inner_texts() == NAMES
+        assert page.locator(".confusion td").all_inner_texts() == [*map(str, counts.flat)]
+        assert page.locator(".mistakes img").count() == min(counts.sum() - counts.trace(), 12)
         assert page.locator("#samples img").count() == 8
 
 

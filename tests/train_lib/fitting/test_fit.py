@@ -1,21 +1,26 @@
 import contextlib
 import itertools
+import re
+import shutil
 from unittest.mock import Mock
 
 import jax
 import numpy as np
 import pytest
 
-from randms.train_lib import ask, fit, parallel, resolve
+from randms.train_lib import ask, data, fit, parallel, resolve
 from randms.train_lib.commands.cli import main
 from randms.train_lib.config import load_config
-from randms.train_lib.features import heads
+from randms.train_lib.features import gaussian_process as gp
 from randms.train_lib.fitting import head_stages
 from randms.train_lib.fitting.in_folder import train
+from randms.train_lib.inference import Predictor
+from randms.train_lib.inference.model import load_model
 from randms.train_lib.labelling import review
 from randms.train_lib.runs.folder import Run
 from randms.train_lib.training.run import train_and_evaluate
 from tests import tiny
+from tests.models.stored_vits import SIDE, write
 
 pytestmark = pytest.mark.slow
 
@@ -48,19 +53,52 @@ def test_a_run_holds_the_model_that_fit_gives_without_a_folder(vit, source, tmp_
     assert result["temperature"] == model.temperature != asked.train.temperature
 
 
-@pytest.mark.parametrize(
-    "length", [{"train__steps": 2}, {"train__steps": None, "train__epochs": 1}]
-)
-def test_the_model_and_its_folds_have_their_heads_fitted_again_alike(
-    vit, source, length, monkeypatch
-):
-    monkeypatch.setattr(head_stages, "fit_ridge", spy := Mock(wraps=heads.fit_ridge))
-    settings, dataset = resolve(request(vit, source, data__folds=2, **length))
+def test_the_model_and_its_folds_get_a_readout_at_each_scale_alike(vit, source, monkeypatch):
+    monkeypatch.setattr(head_stages, "fit_head", spy := Mock(wraps=gp.fit_head))
+    settings, dataset = resolve(request(vit, source, data__folds=2))
     model = fit(settings, dataset)
-    assert [len(call.args[0]) for call in spy.call_args_list] == [30, 15, 15]
-    features = model.embed(dataset.train.images()).features
-    expected = heads.fit_ridge(features, dataset.train.labels, np.ones(30), 3)
-    np.testing.assert_allclose(model.backbone.head(features), expected(features), atol=1e-3)
+    assert [len(call.args[1]) for call in spy.call_args_list] == [30, 30, 15, 15, 15, 15]
+    assert [each.classifier.size for each in model.members] == [(4, 4), None]
+    votes = []
+    for member in model.members:
+        x, blocks = member.embed(dataset.train).features, member.classifier.layout.blocks
+        kernel = gp.Kernel.learn(x, blocks, dataset.train.labels)
+        votes.append(gp.fit_head(kernel, x, dataset.train.labels, 3)(x))
+    found = model.logits(dataset.train.images()) * model.temperature
+    np.testing.assert_allclose(found, np.mean(votes, 0), atol=0.02)
+
+
+def test_a_first_model_predicts_while_tuning_goes_on(vit, source, tmp_path, caplog):
+    answers = []
+
+    def predict(line):
+        answers.append(Predictor(tmp_path).logits(test.images()).argmax(1))
+
+    test = data.load(str(source), image_size=8).test
+    train(request(vit, source, train__log_every=2, train__eval_every=2), tmp_path, callback=predict)
+    assert np.mean(answers[0] == test.labels) > 0.9
+    assert "this is a first model" in caplog.text
+    assert not [*tmp_path.rglob("so_far*")]
+
+
+def test_the_progress_counts_the_folds_too(vit, source, tmp_path, caplog):
+    with np.load(source) as arrays:
+        np.savez(tmp_path / "whole.npz", x=arrays["x_train"], y=arrays["y_train"])
+    caplog.set_level("INFO", "randms")
+    result = train(request(vit, tmp_path / "whole.npz"), tmp_path / "run")
+    assert re.findall(r"Step (\d+) of (\d+)", caplog.text)[-1] == ("6", "6")
+    assert (result["num_train"], result["num_eval"], result["folds"]) == (30, 12, 5)
+
+
+def test_a_partner_votes_and_is_stored_with_the_run(vit, source, tmp_path):
+    (partner := tmp_path / "partner").mkdir()
+    asked = request(vit, source, "finetune:quick", model__partner=write(partner, "google"))
+    result = train(asked, run := tmp_path / "run")
+    shutil.rmtree(partner)
+    model, test = load_model(run), data.load(str(source), image_size=8).test
+    assert [each.classifier.size for each in model.members] == [None, (SIDE, SIDE)]
+    np.testing.assert_allclose(model.logits(test.images()), Run(run).scored().logits, atol=0.01)
+    assert result["accuracy"] == 1
 
 
 def test_an_image_is_embedded_once_whoever_asks(vit, tmp_path, monkeypatch):
@@ -73,11 +111,11 @@ def test_an_image_is_embedded_once_whoever_asks(vit, tmp_path, monkeypatch):
     monkeypatch.setattr(parallel.InBatches, "__call__", spy)
     source = tiny.write_data(tmp_path / "new.npz", seed=7)
     first = train(request(vit, source, "finetune:quick", data__folds=3), tmp_path / "a")
-    assert sum(embedded) == 4 * 30 + 13  # Four views of a training image, and one of a test image.
+    assert sum(embedded) == 30 + 13
     embedded.clear()
     again = train(request(vit, source, "finetune:quick", data__folds=3, seed=1), tmp_path / "b")
     review(tmp_path / "a")
-    resolve(request(vit, source, augment__turn=False))  # It chooses a rate from the features.
+    resolve(request(vit, source, "finetune:quick", train__stages=None))  # It decides on tuning.
     assert not embedded
     assert again["weights_sha256"] == first["weights_sha256"]
 

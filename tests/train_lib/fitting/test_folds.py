@@ -4,8 +4,8 @@ import pytest
 from randms.train_lib import data
 from randms.train_lib.features import folds
 from randms.train_lib.inference import evaluate
-from randms.train_lib.inference.evaluation import wilson
 from randms.train_lib.runs.folder import Run
+from randms.train_lib.scores import wilson
 from randms.train_lib.training.run import train_and_evaluate
 from tests import tiny
 
@@ -22,7 +22,13 @@ def test_folds_share_each_class_evenly_and_never_a_group():
     dealt = folds.deal(labels, np.arange(36) // 2, 3, seed=0)
     np.testing.assert_array_equal(dealt[::2], dealt[1::2])
     assert [np.bincount(labels[dealt == fold]).tolist() for fold in range(3)] == [[4, 2, 6]] * 3
-    np.testing.assert_array_equal(folds.out_of_fold(dealt, np.flatnonzero), np.arange(36))
+    scored = folds.scored(labels, labels, dealt, 1, np.argwhere)
+    np.testing.assert_array_equal(scored.logits[:, 0], np.arange(36))
+
+
+def test_a_classs_only_group_is_never_held_out():
+    dealt = folds.deal(np.array([0, 0, 0, 1, 1]), np.array([0, 1, 2, 3, 3]), 3, seed=0)
+    assert (dealt == folds.NEVER).tolist() == [False, False, False, True, True]
 
 
 def test_the_model_has_every_image_and_the_score_comes_from_models_that_lacked_it(tmp_path):
@@ -35,8 +41,9 @@ def test_the_model_has_every_image_and_the_score_comes_from_models_that_lacked_i
     assert result["temperature"] > 1.5  # It was sure, and wrong half the time.
     assert result["flops"] == 5 * 40 * 8 * 6 * 192 * 2
     assert evaluate(run)["accuracy"] == result["accuracy"]
-    low, high = wilson(result["accuracy"], 40)  # Each fold had three quarters of the images.
-    assert evaluate(run)["accuracy_interval"] == pytest.approx([low, 1 - (1 - high) * 0.75**0.75])
+    # Nadeau and Bengio's variance is (1/4 + 1/3) of a fold's, whose 10 groups are independent.
+    expected = pytest.approx(wilson(result["accuracy"], 10 / (1 / 4 + 1 / 3)))
+    assert evaluate(run)["accuracy_interval"] == result["accuracy_interval"] == expected
 
     for name in ("result.json", "derived/fold2.npz"):
         (run / name).unlink()
@@ -45,9 +52,9 @@ def test_the_model_has_every_image_and_the_score_comes_from_models_that_lacked_i
 
 @pytest.mark.parametrize(
     ("count", "options", "expected"),
-    [(40, {}, 3), (300, {}, 0), (100, {"per_class": 5}, 0), (40, {"score_on": "validation"}, 0)],
+    [(8, {}, 4), (300, {}, 10), (100, {"per_class": 5}, 0), (40, {"score_on": "validation"}, 0)],
 )
-def test_auto_cross_validates_only_where_a_hold_out_would_be_small(
+def test_auto_cross_validates_unless_there_are_other_images_to_score(
     tmp_path, count, options, expected
 ):
     dataset = data.load(noise(tmp_path / "noise.npz", count), folds="auto", **options)

@@ -97,7 +97,7 @@ def test_earlier_weights_bring_their_network_and_a_head_for_their_own_classes(ea
         k: x for k, x in before.arrays().items() if names == before.class_names or "head" not in k
     }
     start = initial_model(settings, dataclasses.replace(dataset, class_names=names))
-    np.testing.assert_equal(start.given(), kept)
+    np.testing.assert_equal(start.arrays(whole=False), kept)
 
 
 def test_a_run_goes_on_when_the_one_that_it_started_from_is_gone(earlier, source, tmp_path):

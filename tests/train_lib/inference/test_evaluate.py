@@ -7,9 +7,10 @@ import scipy.special
 from sklearn import metrics
 
 from randms.train_lib.inference import evaluate
-from randms.train_lib.inference.evaluation import calibration_error, measures
+from randms.train_lib.inference.measures import calibration_error, measures
 from randms.train_lib.runs.folder import Run
 from randms.train_lib.scores import Scored
+from randms.train_lib.training.run import train_and_evaluate
 
 
 def test_measures_agree_with_scikit_learn():
@@ -28,6 +29,38 @@ def test_measures_agree_with_scikit_learn():
     }
     assert {name: scores[name] for name in expected} == pytest.approx(expected)
     assert scores["confusion_matrix"] == metrics.confusion_matrix(labels, predicted).tolist()
+    precision, recall, _, images = metrics.precision_recall_fscore_support(labels, predicted)
+    found = [[row[name] for row in scores["classes"]] for name in ("precision", "recall", "images")]
+    np.testing.assert_allclose(found, [precision, recall, images])
+
+
+def test_two_classes_get_scikit_learns_curves_and_no_top_5():
+    labels = (np.arange(90) % 3 > 0).astype(int)
+    lead = (np.random.default_rng(0).normal(size=90) - labels).round(1)  # With ties.
+    scores = measures(Scored(np.column_stack([lead, 0 * lead]), labels, np.arange(90)), ("a", "b"))
+    curves, is_rare = scores["curves"], labels == 0
+    assert (curves["positive"], scores["top_5_accuracy"]) == ("a", None)
+    assert curves["roc_area"] == pytest.approx(metrics.roc_auc_score(is_rare, lead))
+    expected = metrics.average_precision_score(is_rare, lead)
+    assert curves["average_precision"] == pytest.approx(expected)
+    expected = metrics.roc_curve(is_rare, lead, drop_intermediate=False)[:2]
+    np.testing.assert_allclose([curves["false_alarms"], curves["recall"]], expected)
+
+
+def test_two_runs_are_compared_on_what_neither_trained_on(photo_run, command, tmp_path):
+    photos, run, _ = photo_run
+    swapped = shutil.copytree(photos, tmp_path / "swapped")
+    for old, new in [("-5", "other"), ("=1+1", "-5"), ("other", "=1+1")]:
+        (swapped / old).rename(swapped / new)
+    other = Run(run).settings.replace({"data.source": str(swapped), "data.per_class": 2})
+    train_and_evaluate(other.model_dump(), tmp_path / "other")
+    arguments = "evaluate", f"--workdir={run}", f"--against={tmp_path / 'other'}"
+    found = json.loads(command(*arguments, "--json")[1])
+    held_out, taught = Run(run).identity("validation"), Run(tmp_path / "other").identity("train")
+    assert found["num_eval"] == np.sum(~np.isin(held_out["digests"], taught["digests"]))
+    assert found["difference"] == pytest.approx(found["accuracy"] - found["other_accuracy"])
+    assert found["difference"] == pytest.approx(len(found["changed"]) / found["num_eval"])
+    assert command(*arguments)[1].count("now right") == len(found["changed"]) > 0
 
 
 def test_the_interval_is_wilsons():

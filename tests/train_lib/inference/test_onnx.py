@@ -32,7 +32,7 @@ def run(model, images):
 
 def assert_agrees(function, shape=SHAPE):
     """For a `function` that treats each image by itself. Returns the model."""
-    model, images = to_onnx(function, shape), pixels(shape)
+    model, images = to_onnx(function, shape).SerializeToString(), pixels(shape)
     onnx.checker.check_model(model, full_check=True)
     expected = np.asarray(jax.jit(function)(images))
     assert np.ptp(expected, axis=0).max() > 0.01, "the images must matter"
@@ -100,7 +100,7 @@ def test_networks_agree(name):
 def test_bfloat16_is_exported_as_float32():
     module, shape = NETWORKS["grey_small_cnn"]
     function = logits_of(module.clone(dtype=jnp.bfloat16), shape)
-    *_, logits = run(to_onnx(function, shape), pixels(shape))
+    *_, logits = run(to_onnx(function, shape).SerializeToString(), pixels(shape))
     np.testing.assert_allclose(logits, jax.jit(function)(pixels(shape)), atol=0.03)
 
 
@@ -225,7 +225,7 @@ def test_the_batch_size_is_read_at_run_time():
         x = images[:, 0, 0].astype(jnp.float32) / 255
         return (x[:, None] * x[None]).mean(1)
 
-    for logits in run(to_onnx(function, SHAPE), pixels(SHAPE)):
+    for logits in run(to_onnx(function, SHAPE).SerializeToString(), pixels(SHAPE)):
         np.testing.assert_allclose(logits, function(pixels(SHAPE)[: len(logits)]), atol=1e-6)
 
 

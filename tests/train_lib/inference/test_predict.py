@@ -10,7 +10,11 @@ from PIL import Image
 from randms.train_lib import data
 from randms.train_lib.errors import UsageError
 from randms.train_lib.inference import Predictor
+from randms.train_lib.outputs import as_file_name
+from randms.train_lib.runs.folder import Run
+from randms.train_lib.scores import softmax
 from randms.train_lib.spreadsheet import csv_line
+from tests.train_lib.inference.conftest import CLASSES
 
 pytestmark = pytest.mark.slow
 
@@ -49,7 +53,7 @@ def test_the_command_prints_csv_for_folders_and_files(photo_run, command, tmp_pa
     shutil.copy(photos / "-5/0.jpg", "@cmd.jpg")
     status, out, _ = command("predict", f"--workdir={run}", photos, "@cmd.jpg")
     header, *rows = csv.reader(io.StringIO(out))
-    assert (status, header) == (0, ["path", "label", "probability"])
+    assert (status, header) == (0, ["path", "label", "probability", "familiar"])
     assert [row[0] for row in rows] == [*map(str, sorted(photos.glob("*/*"))), "'@cmd.jpg"]
     assert [rows[i][1] for i in (0, 10, 20, 30)] == ["-5", "'=1+1", "bée, big", "-5"]
     assert float(rows[30][2]) == pytest.approx(float(rows[0][2]), abs=1e-5)
@@ -93,3 +97,41 @@ def test_top_and_details_follow_the_three_usual_columns(photo_run, command, tmp_
         p = [float(row[name]) for name in ranks[1::2]]
         assert p == sorted(p, reverse=True)
         assert (sum(p), float(row["margin"])) == pytest.approx((1, p[0] - p[1]), abs=1e-5)
+
+
+def test_an_unfamiliar_picture_is_pointed_out(photo_run, command, tmp_path):
+    Image.fromarray((np.indices((8, 8)).sum(0) % 2 * 255).astype("u1")).save(tmp_path / "board.png")
+    _, out, err = command("predict", f"--workdir={photo_run[1]}", tmp_path)
+    assert out.endswith(",no\n") and "1 of 1 images are unlike" in err and "board.png" in err
+
+
+def test_sorting_copies_and_overwrites_nothing(photo_run, command, tmp_path):
+    photos, run, _ = photo_run
+    (theirs := tmp_path / "-5/0.jpg").parent.mkdir()
+    theirs.write_text("mine")
+    for _ in "ab":
+        arguments = f"--workdir={run}", f"--sort-into={tmp_path}", *photos.glob("*/0.jpg")
+        assert command("predict", *arguments)[0] == 0
+    found = {str(file.relative_to(tmp_path)): file.read_bytes() for file in tmp_path.glob("*/*")}
+    expected = {f"{name}/0.jpg": (photos / name / "0.jpg").read_bytes() for name in CLASSES}
+    assert found == expected | {"-5/0.jpg": b"mine", "-5/0 (2).jpg": expected["-5/0.jpg"]}
+
+
+@pytest.mark.parametrize("name", ["..", "../up", "/etc", "a\\b", ".hidden", "c:"])
+def test_a_class_names_no_folder_elsewhere(name, tmp_path):
+    place = (tmp_path / as_file_name(name)).resolve()
+    assert place.parent == tmp_path and place.name[0] != "." and not {*"\\:"} & {*place.name}
+
+
+def test_thresholds_change_the_labels_and_say_what_they_cost(photo_run, command):
+    photos, run, _ = photo_run
+    status, out, err = command("predict", f"--workdir={run}", "--max-error=0.2", photos)
+    rows, least = (
+        [*csv.DictReader(io.StringIO(out))],
+        softmax(Run(run).scored().logits).max(1).min(),
+    )
+    assert status == 0 and "It answers 'unsure' below" in err
+    for row in (row for row in rows if abs(float(row["probability"]) - least) > 1e-5):
+        assert (row["label"] == "unsure") == (float(row["probability"]) < least)
+    status, _, err = command("evaluate", f"--workdir={run}", "--catch=bée, big:0.95")
+    assert status == 2 and "takes 19 different held-out images" in err

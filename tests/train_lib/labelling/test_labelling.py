@@ -6,12 +6,9 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from randms.train_lib import data
 from randms.train_lib.commands.cli import main
 from randms.train_lib.errors import UsageError
-from randms.train_lib.features.selection import cover
 from randms.train_lib.labelling import review, suggest
-from randms.train_lib.labelling.reviewing import probe_logits
 from randms.train_lib.runs.folder import Run
 from randms.train_lib.training.run import train_and_evaluate
 from tests import tiny
@@ -76,14 +73,6 @@ def test_weights_that_learnt_a_label_do_not_judge_it(project, tmp_path):
     assert second == pytest.approx(first, abs=1e-4)
 
 
-def test_a_probe_out_of_fold_cannot_remember_a_wrong_label():
-    random, true = np.random.default_rng(0), np.arange(60) % 3
-    features = (random.normal(size=(60, 200)) + 8 * np.eye(200)[true]).astype(np.float32)
-    given = np.where(np.arange(60) < 6, (true + 1) % 3, true)
-    split = data.Split.whole(np.zeros((60, 1, 1, 1), np.uint8), given)
-    np.testing.assert_array_equal(probe_logits(features, split, 3).argmax(1), true)
-
-
 def test_suggestions_are_never_copies(project, tmp_path, capsys):
     for i in range(5):
         save(tmp_path / f"new{i}.png", i % 3, np.random.default_rng(i + 1))
@@ -95,14 +84,9 @@ def test_suggestions_are_never_copies(project, tmp_path, capsys):
         "path",
         sorted(map(str, tmp_path.glob("new*"))),
     )
+    assert Image.open(project / "run/suggestions.png").size == (5 * 192, 192)
     with pytest.raises(UsageError, match="Only 5 of those images"):
         suggest(project / "run", [tmp_path], 6)
-
-
-def test_suggestions_go_to_the_crowds_that_no_label_has_reached():
-    crowd = np.repeat([0, 1, 2, 3], [30, 20, 10, 1])
-    pool = np.eye(4)[crowd] + np.random.default_rng(0).normal(0, 0.02, (61, 4))
-    assert crowd[cover(pool, np.eye(4)[:1], np.full((61, 2), 0.5), 2)].tolist() == [1, 2]
 
 
 def test_the_loop_goes_on_after_a_suggested_photo_is_labelled(project, tmp_path):

@@ -125,10 +125,16 @@ def test_a_folder_without_runs_is_refused_and_left_alone(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_latex_has_no_ligature_and_no_character_that_pdftex_lacks():
-    heading = formats.latex([["a--b !` é猫 (-1.5)"]]).splitlines()[2]
-    cat = r"\ifdefined\Umathchar 猫\else[U+732B]\fi{}"
-    assert heading == rf"a-{{}}-b !\textasciigrave{{}} é{cat} ($-$1.5) \\"
+def test_latex_can_go_into_a_paper_as_it_is(made_up_sweep):
+    folder = made_up_sweep([*cells("basic", 4, 0.1, 0.3), *cells("mixup", 4, 0.4, 0.6)])
+    write_report(folder, images=False, names={"basic": "a--b !` é猫 (-1.5)", "mixup": "Ours"})
+    lines = (text := (folder / "report.tex").read_text("utf-8")).splitlines()
+    cat = r"\ifdefined\Umathchar 猫\else[U+732B]\fi{}"  # pdfTeX lacks the character.
+    assert rf"a-{{}}-b !\textasciigrave{{}} é{cat} ($-$1.5) & 20.00 $\pm$ 14.14 \\" in lines
+    assert r"Ours & \textbf{50.00 $\pm$ 14.14} \\" in lines
+    assert text.count("2 seeds") == 1 and "over 2 seeds.}" in text
+    with pytest.raises(UsageError, match="two rows one name"):
+        write_report(folder, images=False, names={"basic": "mixup"})
 
 
 @pytest.mark.parametrize(("accuracy", "words"), [(0.5, "3000 steps"), (None, "? steps")])

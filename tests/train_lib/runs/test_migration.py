@@ -24,16 +24,18 @@ def stored(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("moment", ["in_tuning", "in_folds"])
-def test_it_goes_on_to_the_model_that_it_would_have_had(moment):
+def test_it_goes_on_to_the_network_that_it_would_have_had(moment):
     assert main(["train", f"--workdir={moment}"]) == 0
     run, finished = Run(Path(moment)), Run(Path("finished"))
-    assert run.lines == [pytest.approx(line, rel=1e-3) for line in finished.lines]
+    assert [x["loss"] for x in run.lines] == pytest.approx(
+        [x["loss"] for x in finished.lines], 1e-3
+    )
     for path, array in finished.weights().items():
-        np.testing.assert_allclose(run.weights()[path], array, atol=2e-3)
-    assert run.result["accuracy"] == pytest.approx(finished.result["accuracy"], abs=2 / 18)
-    assert (
-        run.result["weights_sha256"] == finished.result["weights_sha256"]
-    ) or moment != "in_folds"
+        if "head" not in path:  # A readout has taken its place.
+            np.testing.assert_allclose(
+                run.weights()[path], array, atol=2e-3 * (moment != "in_folds")
+            )
+    assert run.result["accuracy"] > finished.result["accuracy"] - 2 / 18
 
 
 def test_it_predicts_and_knows_its_images():

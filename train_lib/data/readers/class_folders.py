@@ -42,6 +42,8 @@ def list_folder(root: Path, paths: Sequence[Path]) -> Listing:
         raise UsageError(f"{root} {error}.") from None
     labels = {place.label for place in places.values()}
     tables = [path for path in others if path.suffix.lower() == ".csv"]
+    if not labels and not tables and all(len(parts) == 1 for parts in found):  # One class.
+        return Listing.of_files(root, [Example(path, root.name, "train") for path in pictures])
     if not labels or (tables and all(map(_CONTAINER.fullmatch, labels))):
         table = f", such as {min(tables, key=lambda t: 'train' not in t.name)}" if tables else ""
         raise UsageError(f"The images in {root} have no classes. {_LAYOUT} Or give a CSV{table}.")

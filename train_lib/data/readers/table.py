@@ -42,6 +42,18 @@ def list_paths(path: Path) -> Listing:
     return Listing.of_files(path.parent, examples, table.header)
 
 
+def read_plain(path: Path) -> tuple[list[str], list[list[str]], str]:
+    """The header, rows and delimiter of a table that begins with its header."""
+    with _reading(path) as text:
+        for delimiter in _DELIMITERS if path.suffix.lower() != ".json" else "":
+            (_, header), *rows = _rows(text, delimiter) or [(1, ["path", "label"])]
+            if table_columns.names_path_and_label(header):
+                for kind in ("path", "label"):  # Neither may be in doubt.
+                    table_columns.column(header, kind)
+                return header, _table(header, rows, delimiter).rows if rows else [], delimiter
+        raise ValueError("its first line must name the columns `path` and `label`")
+
+
 def roboflow_tables(root: Path) -> list[Path]:
     """Roboflow exports a folder for each split, which holds the images and their table."""
     tables = [*root.glob("_classes.csv"), *root.glob("*/_classes.csv")]
@@ -187,7 +199,7 @@ def _table(header: list[str], rows: Rows, delimiter: str) -> Table:
         raise ValueError("it has no rows under its header")
     width = len(header)
     table = Table(header, [line for line, _ in rows], [(c + [""] * width)[:width] for _, c in rows])
-    place = table_columns.path_column(header)
+    place = table_columns.column(header, "path")
     shapes = {_shape(row[place]) for row in table.rows}
     for line, cells in rows:
         for later in (text for cell in cells if "\n" in cell for text in cell.split("\n")[1:]):

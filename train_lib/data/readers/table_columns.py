@@ -57,12 +57,16 @@ def has_path(header: Sequence[str]) -> bool:
     return bool(_places(header, "path"))
 
 
-def path_column(header: Sequence[str]) -> int:
-    return _one(header, "path", _places(header, "path"))
+def column(header: Sequence[str], kind: str) -> int:
+    return _one(header, kind, _places(header, kind))
+
+
+def has(header: Sequence[str], kind: str) -> bool:
+    return bool(_places(header, kind))
 
 
 def paths(table: Table) -> list[str]:
-    return _cells(table, path_column(table.header), "path")
+    return _cells(table, column(table.header, "path"), "path")
 
 
 def read_columns(table: Table) -> tuple[list[str], list[str], list[str] | None, list[str]]:
@@ -70,7 +74,7 @@ def read_columns(table: Table) -> tuple[list[str], list[str], list[str] | None, 
 
     An image that has no label yet gets "".
     """
-    path, labelled = path_column(table.header), _places(table.header, "label")
+    path, labelled = column(table.header, "path"), _places(table.header, "label")
     rest = [i for i, name in enumerate(table.header) if name and i != path and i not in labelled]
     divided = _split_columns(table, rest, bool(labelled))
     if len({tuple(splits) for splits in divided.values()}) > 1:
@@ -88,7 +92,7 @@ def read_columns(table: Table) -> tuple[list[str], list[str], list[str] | None, 
 
 
 def _places(header: Sequence[str], column: str) -> list[int]:
-    for pattern in _HEADINGS[column]:
+    for pattern in _HEADINGS.get(column, [column]):
         if places := [i for i, name in enumerate(header) if re.fullmatch(pattern, heading(name))]:
             return places
     return []

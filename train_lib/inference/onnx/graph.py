@@ -3,7 +3,7 @@
 import graphlib
 import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -91,10 +91,13 @@ def regroup(x: Value, shape: Shape, groups: Sequence[Sequence[int]]) -> Value:
     return reshape(x, [math.prod(shape[axis] for axis in group) for group in groups])
 
 
-def serialize(logits: Value, image_shape: Shape, logits_shape: Shape) -> bytes:
-    """The model of the nodes that `logits` needs, in which equal arrays are stored once."""
-    output = Node("Identity", logits)
-    names = {IMAGES: "images", output: "logits"}
+def build(results: Mapping[str, tuple[Value, Any]], image_shape: Shape) -> onnx.ModelProto:
+    """The model of the nodes that some named values need, each given with its abstract value.
+
+    Equal arrays are stored once.
+    """
+    ends = {Node("Identity", value): aval for value, aval in results.values()}
+    names = {IMAGES: "images", **dict(zip(ends, results, strict=True))}
     arrays: dict[tuple[Any, ...], onnx.TensorProto] = {}
 
     def name(x: Value) -> str:
@@ -105,31 +108,35 @@ def serialize(logits: Value, image_shape: Shape, logits_shape: Shape) -> bytes:
             arrays[key] = numpy_helper.from_array(x, f"constant_{len(arrays)}")
         return arrays[key].name
 
-    def port(node: Node, dtype: int, shape: Shape) -> onnx.ValueInfoProto:
+    def port(node: Node, dtype: Any, shape: Shape) -> onnx.ValueInfoProto:
         dims = [int(size) if is_static([size]) else str(size) for size in shape]
-        return helper.make_tensor_value_info(name(node), dtype, dims)
+        return helper.make_tensor_value_info(
+            name(node), helper.np_dtype_to_tensor_dtype(stored_dtype(dtype)), dims
+        )
 
     nodes = [
-        helper.make_node(node.operator, [*map(name, node.inputs)], [name(node)], **node.attributes)
-        for node in _in_order(output)
+        helper.make_node(
+            node.operator, [*map(name, node.inputs)], [name(node)], name(node), **node.attributes
+        )
+        for node in _in_order(ends)
         if node is not IMAGES
     ]
     if sum(array.ByteSize() for array in arrays.values()) > MAX_BYTES:
         raise UsageError("Cannot export to ONNX: the network exceeds the 2 GiB that a file holds.")
-    inputs = [port(IMAGES, onnx.TensorProto.UINT8, (BATCH, *image_shape))]
-    outputs = [port(output, onnx.TensorProto.FLOAT, logits_shape)]
+    inputs = [port(IMAGES, np.dtype(np.uint8), (BATCH, *image_shape))]
+    outputs = [port(end, aval.dtype, aval.shape) for end, aval in ends.items()]
     return helper.make_model(
         helper.make_graph(nodes, "classifier", inputs, outputs, list(arrays.values())),
         opset_imports=[helper.make_opsetid("", OPSET)],
         ir_version=IR_VERSION,
         producer_name="randms",
-    ).SerializeToString()
+    )
 
 
-def _in_order(output: Node) -> list[Node]:
-    """`output` and all that it needs, each after its inputs."""
+def _in_order(outputs: Iterable[Node]) -> list[Node]:
+    """`outputs` and all that they need, each after its inputs."""
     needs: dict[Node, list[Node]] = {}
-    pending = [output]
+    pending = [*outputs]
     while pending:
         if (node := pending.pop()) not in needs:
             needs[node] = [x for x in node.inputs if isinstance(x, Node)]

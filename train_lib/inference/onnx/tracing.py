@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+import onnx
 from jax import Array
 from jax.extend import core
 
@@ -26,8 +27,10 @@ CALLS = {
 Known = Value | Array | UsageError
 
 
-def to_onnx(function: Callable[[Array], Array], image_shape: Sequence[int]) -> bytes:
-    """The ONNX model of `function`, from a batch of uint8 "images" of any size to "logits".
+def to_onnx(
+    function: Callable[[Array], Any], image_shape: Sequence[int], names: Sequence[str] = ("logits",)
+) -> onnx.ModelProto:
+    """The ONNX model of `function`, from a batch of uint8 "images" of any size to these outputs.
 
     The model computes in float32. A network in bfloat16 keeps its rounded weights, but its
     activations are no longer rounded.
@@ -41,10 +44,12 @@ def to_onnx(function: Callable[[Array], Array], image_shape: Sequence[int]) -> b
     except (core.InconclusiveDimensionOperation, TypeError) as error:
         message = f"Cannot export to ONNX: the network must take any batch size. {error}"
         raise UsageError(message) from error
-    (logits,) = _run(program, [graph.IMAGES])
-    if isinstance(logits, UsageError):
-        raise logits
-    return graph.serialize(_value(logits), image_shape, program.out_avals[0].shape)
+    results = _run(program, [graph.IMAGES])
+    for refusal in (x for x in results if isinstance(x, UsageError)):
+        raise refusal
+    values = (_value(x) for x in results if not isinstance(x, UsageError))
+    outputs = zip(values, program.out_avals, strict=True)
+    return graph.build(dict(zip(names, outputs, strict=True)), image_shape)
 
 
 def _run(program: Any, operands: Sequence[Known]) -> list[Known]:

@@ -1,0 +1,116 @@
+"""`labels.csv`: every decision, on disk before it counts. A spreadsheet may change it meanwhile."""
+
+import csv
+import io
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import filelock
+
+from randms.train_lib import outputs
+from randms.train_lib.cache import stamp
+from randms.train_lib.data.readers import table, table_columns
+from randms.train_lib.data.readers.class_names import class_name
+from randms.train_lib.data.readers.table_paths import direct_path
+from randms.train_lib.errors import UsageError
+
+# How a row came about. One that another program wrote has no origin.
+CHOSEN, CONFIRMED, RANDOM, FOLDER = "chosen", "confirmed", "random", "folder"
+SKIPPED, NONE_OF_THEM = (
+    "skipped",
+    "none of them",
+)  # These have no label, so training passes over them.
+
+
+class Entry(NamedTuple):
+    label: str
+    split: str = "train"
+    origin: str = ""
+    digest: str = ""
+    cells: tuple[str, ...] = ()  # The whole row as it was read, with any columns of the user's.
+
+
+Changes = Mapping[Path, Entry | None]  # None removes a row.
+_OURS = Entry._fields[:-1]
+
+
+class LabelsFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path.absolute()
+        self.entries: dict[Path, Entry] = {}  # The oldest first.
+        self._header, self._delimiter = ["path", *_OURS], ","
+        self._places = [*range(len(self._header))]
+        self._version: object = None
+        self._lines: dict[tuple[Path, Entry], str] = {}
+        self._lock = filelock.FileLock(path.with_name(f".{path.name}.lock"), thread_local=False)
+        try:
+            self._lock.acquire(blocking=False)
+        except filelock.Timeout:
+            raise UsageError(f"Another page is labelling into {path}.") from None
+        except OSError as error:
+            raise UsageError(f"Cannot write beside {path}: {error.strerror}.") from None
+        try:
+            self.refresh()
+        except UsageError:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._lock.release()
+
+    def refresh(self) -> bool:
+        """Reads it again if another program has changed it, and says whether one had."""
+        if not self.path.exists() or (version := stamp(self.path)) == self._version:
+            return False  # If it has been removed, the next change writes all of it again.
+        header, rows, delimiter = table.read_plain(self.path)
+        header = [*header, *(name for name in _OURS if not table_columns.has(header, name))]
+        places = [table_columns.column(header, name) for name in ("path", *_OURS)]
+        entries = {}
+        for row in rows:
+            cells = (*row, *[""] * (len(header) - len(row)))
+            name, label, *others = (cells[place] for place in places)
+            label = "" if table_columns.is_missing(label) else class_name(label)
+            path = Path(os.path.abspath(direct_path(name, self.path.parent)))  # noqa: PTH100
+            if path in entries:
+                raise UsageError(f"{self.path} has two rows for {name}. Remove one of them.")
+            entries[path] = Entry(label, others[0] or "train", others[1], others[2], cells)
+        self.entries, self._version, self._lines = entries, version, {}
+        self._header, self._delimiter, self._places = header, delimiter, places
+        return True
+
+    def change(self, changes: Changes) -> Changes:
+        """Writes them all, or raises and changes nothing. Gives the changes that undo them."""
+        self.refresh()
+        undo = {path: self.entries.get(path) for path in changes}
+        entries = {path: entry for path, entry in {**self.entries, **changes}.items() if entry}
+        try:
+            outputs.write_whole(self.path.resolve(), self.text(entries, self.path.parent).encode())
+        except (OSError, UnicodeEncodeError) as error:
+            cause = getattr(error, "strerror", None) or "a file's name is not UTF-8"
+            raise UsageError(f"Cannot write {self.path}: {cause}. It is as it was.") from None
+        self.entries, self._version = entries, stamp(self.path)
+        return undo
+
+    def text(self, entries: Mapping[Path, Entry], folder: Path) -> str:
+        """As a table in `folder`. Its first character tells Excel that it is UTF-8."""
+        known = self._lines if folder == self.path.parent else {}
+        for row in entries.items():
+            if row not in known:
+                known[row] = self._line(self._cells(*row, folder))
+        return "".join(
+            ["\ufeff", self._line(self._header), *map(known.__getitem__, entries.items())]
+        )
+
+    def _cells(self, path: Path, entry: Entry, folder: Path) -> list[str]:
+        cells = [*entry.cells, *[""] * (len(self._header) - len(entry.cells))]
+        name = Path(os.path.relpath(path, folder)).as_posix()
+        name = name if name[0].isalnum() or name[0] == "." else f"./{name}"  # Never a formula.
+        for place, cell in zip(self._places, (name, *entry[:-1]), strict=True):
+            cells[place] = cell
+        return cells
+
+    def _line(self, cells: list[str]) -> str:
+        csv.writer(line := io.StringIO(), delimiter=self._delimiter).writerow(cells)
+        return line.getvalue()
