@@ -4,11 +4,13 @@
     python -m benchmarks.few_photos --table
 
 Other arguments go to the command. Each result is added to `measured/few_photos.jsonl`, and one that
-is there already is not run again. Times mean something only if the cache of embeddings was empty.
+is there already is not run again. A run is timed only if it starts with an empty cache. In an
+argument, `{pool}` stands for the set's other images, and `{set}` and `{seed}` for those.
 """
 
 import argparse
 import json
+import os
 import resource
 import subprocess
 import sys
@@ -22,24 +24,32 @@ MAIN = Path(__file__).parents[1] / "main.py"
 RECORDS = "few_photos"
 
 
-def output_and_seconds(main: Path, *arguments: str) -> tuple[str, float]:
+def cpu_seconds(main: Path, *arguments: str, cache: Path) -> float:
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    output = subprocess.check_output([sys.executable, main, *arguments], text=True)
+    environment = os.environ | {"RANDMS_CACHE": str(cache)}
+    subprocess.run(
+        [sys.executable, main, *arguments], stdout=sys.stderr, env=environment, check=True
+    )
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return output, round(after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, 1)
+    return round(after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, 1)
 
 
 def measure(arguments: argparse.Namespace, flags: list[str], folder: Path, seed: int) -> dict:
     run = arguments.workdir / f"{arguments.name}-{folder.name}-{arguments.per_class}-{seed}"
     train, rest = suite.draw(folder, arguments.per_class, seed)
-    scored = rest[:300] if arguments.on == "pool" else suite.labelled(folder, "test")
+    scored = suite.labelled(folder, "test")
+    if arguments.on == "pool":
+        scored = rest[: len(rest) // 3 if any("{pool}" in flag for flag in flags) else 300]
     source = suite.write_table(Path(f"{run}.csv"), train=train, test=scored)
-    flags = [*flags, f"--config.data.source={source}", f"--config.seed={seed}"]
-    _, seconds = output_and_seconds(arguments.main, "train", f"--workdir={run}", *flags)
+    pool = suite.write_table(Path(f"{run}-pool.csv"), train=[x for x in rest if x not in scored])
+    flags = [flag.format(pool=pool, set=folder.name, seed=seed) for flag in flags]
+    flags += [f"--config.data.source={source}", f"--config.seed={seed}", f"--workdir={run}"]
+    cache = arguments.cache or arguments.workdir / f"cache-{arguments.name}-{folder.name}"
+    is_cold, seconds = not cache.exists(), cpu_seconds(arguments.main, "train", *flags, cache=cache)
     with np.load(run / "logits.npz") as stored:  # So that every release is scored alike.
         found = suite.measures(stored["logits"], stored["labels"])
     steps = json.loads((run / "result.json").read_bytes())["steps"]
-    return {**found, "steps": steps, "cpu_seconds": seconds}
+    return {**found, "steps": steps} | ({"cpu_seconds": seconds} if is_cold else {})
 
 
 def main() -> None:
@@ -48,6 +58,7 @@ def main() -> None:
     parser.add_argument("--workdir", type=Path)
     parser.add_argument("--name", help="of the row")
     parser.add_argument("--main", type=Path, default=MAIN, help="that of another release")
+    parser.add_argument("--cache", type=Path, help="default: one for each row and set")
     parser.add_argument("--seeds", default="0,1,2")
     parser.add_argument("--per-class", type=int, default=5)
     parser.add_argument("--on", choices=("test", "pool"), default="test")

@@ -44,6 +44,8 @@ ADDED: dict[str, Any] = {
     "train.optimizer": "sgd",
     "train.probe": 0,
     "train.stages": ["probe", "tune", "propagate", "cross_validate", "calibrate"],
+    "train.teacher": None,
+    "train.teacher_views": 2000,
     "train.temperature": 1.0,
 }
 # These once had a default in place of None, and an unset one is still named by it.

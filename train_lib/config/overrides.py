@@ -26,6 +26,7 @@ TEXTS = (  # Never read as Python.
     "data.unusual",
     "model.weights",
     "model.partner",
+    "train.teacher",
 )
 
 

@@ -92,6 +92,8 @@ class Train(Section):
     clip: PositiveFloat | None
     average_decay: BelowOne
     probe: Annotated[int, Field(ge=0, le=100)]
+    teacher: str | None
+    teacher_views: Annotated[int, Field(ge=0, le=10**6)]
     temperature: PositiveFloat
     log_every: PositiveInt | None
     eval_every: PositiveInt | None

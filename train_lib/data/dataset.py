@@ -159,6 +159,7 @@ class Dataset:
     folds: int = 0  # That the training split is to be cross-validated in.
     unlabelled: Split | None = None
     earlier: Identity = dataclasses.field(default_factory=dict)  # What the initial weights saw.
+    targets: np.ndarray | None = None  # Probabilities to train on, in place of `train.labels`.
 
     def __post_init__(self) -> None:
         for name, split in self.splits.items():

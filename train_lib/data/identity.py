@@ -62,7 +62,7 @@ def recognise(split: Split, identity: Identity) -> np.ndarray:
     return named | np.isin(split.copies, split.copies[found])
 
 
-def after(dataset: Dataset, earlier: Identity) -> Dataset:
+def after(dataset: Dataset, earlier: Identity, *, needs_folds: bool = True) -> Dataset:
     """`dataset`, in whose scores no image counts whose label an `earlier` run learnt."""
     unseen = {}
     for name, counts in dataset.unseen.items():
@@ -76,10 +76,10 @@ def after(dataset: Dataset, earlier: Identity) -> Dataset:
             counts = counts & ~recognise(split, {k: v[is_labelled] for k, v in earlier.items()})
             if pooled := np.sum(counts & np.isin(split.digests, earlier["digests"])):
                 logger.info("The earlier run saw %d scored images, without their labels.", pooled)
-        if not counts.any():
+        if not counts.any() and (needs_folds or name != "folds"):
             raise UsageError(
-                "The run in model.weights was trained on every image that this one would be scored "
-                "on. Add images that it has not seen, or a test split."
+                "The earlier run was trained on every image that this one would be scored on. Add "
+                "images that it has not seen, or a test split."
             )
         unseen[name] = counts
     return dataclasses.replace(dataset, unseen=unseen, earlier=earlier)

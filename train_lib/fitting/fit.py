@@ -133,7 +133,7 @@ def fold_count(settings: Settings, dataset: data.Dataset) -> int:
 def _dealt(settings: Settings, dataset: data.Dataset) -> np.ndarray:
     """Each training image's fold. Of folds that the run chose, it takes as few as give a score."""
     train, count, wanted = dataset.train, fold_count(settings, dataset), dataset.folds
-    if not count:
+    if not count or settings.train.teacher:  # A teacher would pass on the held-out labels.
         return np.full(len(train), folds.NEVER)
     if settings.data["folds"] == "auto" and "tune" in settings.train.stages:
         wanted = min(math.ceil(ENOUGH_IF_TUNED * count / len(train)), MOST_TUNED)

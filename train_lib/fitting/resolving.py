@@ -29,6 +29,7 @@ from randms.train_lib.config.overrides import flatten, stated_values
 from randms.train_lib.errors import UsageError
 from randms.train_lib.fitting.hyperparameters import why_not_tune
 from randms.train_lib.fitting.initial_weights import earlier, initial_model
+from randms.train_lib.fitting.teacher import check_student, data_fields, teacher_run
 from randms.train_lib.inference import exporting
 from randms.train_lib.runs import matching
 from randms.train_lib.runs.folder import Run
@@ -53,6 +54,9 @@ def ask(config: Config, changes: Changes | None = None, run: Run | None = None) 
             )
         kept = {path: stated.get(path, value) for path, value in needed.items()}
         changes = {**kept, "model.weights": weights, **changes}
+    if (teacher := flatten(override(config, changes))["train.teacher"]) is not None:
+        own = data_fields(teacher_run(teacher), has_own_source="data.source" in stated)
+        changes = {**{path: x for path, x in own.items() if path not in stated}, **changes}
     return Request.of(flatten(override(config, changes)))
 
 
@@ -70,7 +74,8 @@ def resolve(
     if not stored or stored.settings.model.name != request.model.name:
         request = with_backbone(request)
     dataset = data.load(**request.data, listings=listings)
-    dataset = data.after(dataset, stored.earlier() if stored else _earlier_images(request))
+    seen = stored.earlier() if stored else _earlier_images(request)
+    dataset = data.after(dataset, seen, needs_folds=not request.train.teacher)
     settings = Settings.of(request.fields() | _from_data(request, dataset, programs))
     _check(settings, dataset, needs_pool=bool(programs.trainer(settings, dataset).recipe.guesser))
     return settings, dataset
@@ -205,8 +210,12 @@ def _harmful(train: data.Split) -> tuple[str, ...]:
 
 
 def _earlier_images(request: Request) -> data.Identity:
-    """Those that the initial weights were trained on, which no score may count."""
+    """Those that the initial weights or the teacher were trained on, which no score may count."""
     start = earlier(request.model.options.get("weights"))
+    if teacher := request.train.teacher:
+        if start:
+            raise UsageError("A student starts from scratch or from pretrained weights, not a run.")
+        return teacher_run(teacher).trained_on()
     if start and Run(start.folder).is_started:
         return Run(start.folder).trained_on()
     if start and not (identity := exporting.read_identity(start.folder)):
@@ -242,6 +251,8 @@ def _check(settings: Settings, dataset: data.Dataset, *, needs_pool: bool) -> No
             f"objective.name={name} needs unlabelled images, and the stage tune. Set "
             "data.unlabelled to a folder, another source, or spare."
         )
+    if train.teacher:
+        return check_student(settings, dataset, has_guesser=needs_pool)
     is_pretrained = settings.model.options.get("weights")
     if pool and not needs_pool and not (is_pretrained and "propagate" in train.stages):
         raise UsageError(

@@ -5,6 +5,7 @@ import logging
 
 import jax
 
+from randms.train_lib.fitting import distillation
 from randms.train_lib.fitting.job import Job, with_cost
 from randms.train_lib.inference.model import Model
 from randms.train_lib.training.loop import Loop, Stepper
@@ -15,6 +16,15 @@ logger = logging.getLogger(__name__)
 
 def tune(model: Model, job: Job) -> Model:
     """Trains from the model so far, or from the store's checkpoint. The result is the average."""
+    if not job.settings.train.teacher:
+        return _trained(model, job)
+    lessons = distillation.lessons(job)
+    student = with_cost(_trained(model, job._replace(dataset=lessons.dataset)), 0, lessons.seconds)
+    history = student.history._replace(metrics=lessons.agreement(student))
+    return dataclasses.replace(student, history=history)
+
+
+def _trained(model: Model, job: Job) -> Model:
     settings, dataset, store = job.settings, job.dataset, job.store
     stepper = Stepper(job.trainer, settings, dataset)
     state, tally = stepper.start(model.backbone.weights, store.checkpoints)

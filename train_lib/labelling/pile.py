@@ -15,6 +15,7 @@ from randms.train_lib import data
 from randms.train_lib.cache import cache_dir, file_sha256, stamp
 from randms.train_lib.data import pictures
 from randms.train_lib.features import selection
+from randms.train_lib.features.heads import Head
 from randms.train_lib.inference.model import Model
 
 BATCH = 32
@@ -100,6 +101,13 @@ class Pile:
         """Those of them that are set aside as a test, whatever they show."""
         count = min(int(TEST_SHARE * len(self.photos)), MOST_TESTED)
         return heapq.nsmallest(count, photos, key=lambda photo: shuffled(photo.path)[::-1])
+
+    def model(self, head: Head, classes: tuple[str, ...]) -> Model:
+        """The networks, each with its own rows of a head on `features`."""
+        ends = np.cumsum([sum(each.classifier.layout.blocks) for each in self.backbones])
+        first, *others = self.backbones
+        model = Model(first, classes, self.preprocessing, tuple(others))
+        return model.with_readouts([Head(x, head.bias) for x in np.split(head.kernel, ends[:-1])])
 
     def _append(self, features: np.ndarray) -> int:
         """They stay on disk, since 50,000 take over a gigabyte and few are wanted at once."""

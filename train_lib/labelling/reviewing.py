@@ -85,7 +85,7 @@ def _out_of_fold(run: Run, dataset: data.Dataset) -> tuple[Scored, np.ndarray]:
             _, dataset = run.labelled_now(unlabelled=True)
         texture = load_model(run.folder).backbone.embed(split).texture
         features = texture / spread(texture)
-    settings = settings.replace(changes | {"data.folds": count})
+    settings = settings.replace(changes | {"data.folds": count, "train.teacher": None})
     with contextlib.closing(Progress(count * settings.train.steps)) as progress:
         job = Job(settings, dataset.only_training(split, count), Store(), SHARED, start, progress)
         scored = cross_validate(start, job).history.out_of_fold

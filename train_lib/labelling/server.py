@@ -16,6 +16,7 @@ import pydantic
 
 from randms.train_lib import data
 from randms.train_lib.errors import RandmsError, UsageError
+from randms.train_lib.inference import heatmaps
 from randms.train_lib.labelling import labels_file as origins
 from randms.train_lib.labelling.pile import GONE, Photo
 from randms.train_lib.labelling.session import Session
@@ -232,6 +233,16 @@ def create_app(labeller: Labeller, token: str) -> flask.Flask:
             "Content-Type": "image/jpeg",
             "Cache-Control": "private, max-age=600",
         }
+
+    @app.get(f"/{token}/photo/<int:number>/heatmap")
+    def heatmap(number: int) -> Any:
+        (found,), name = labeller.numbered([number]), flask.request.args["class"]
+        with labeller.lock:
+            model = labeller.session.model()
+        if not model or name not in model.class_names or not found.is_ready:
+            flask.abort(404)
+        picture = heatmaps.drawn(model, found.path, model.class_names.index(name))
+        return picture, {"Content-Type": "image/png", "Cache-Control": "no-store"}
 
     @app.post(f"/{token}/api/<any(state, summary, photos, act):name>")
     def api(name: str) -> Any:

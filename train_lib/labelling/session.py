@@ -17,6 +17,7 @@ from randms.train_lib.data.readers.table_columns import is_missing
 from randms.train_lib.errors import UsageError
 from randms.train_lib.features.heads import Head
 from randms.train_lib.features.selection import select
+from randms.train_lib.inference.model import Model
 from randms.train_lib.labelling import labels_file as origins
 from randms.train_lib.labelling.labels_file import Changes, Entry, LabelsFile
 from randms.train_lib.labelling.learner import Labels, Learner
@@ -183,6 +184,9 @@ class Session:
 
     def head(self) -> Head | None:
         return self.learner.head(*self._training()) if len(self.pile.features) else None
+
+    def model(self) -> Model | None:
+        return self.pile.model(head, self._training()[1]) if (head := self.head()) else None
 
     def is_test(self, photo: Photo) -> bool:
         entry = self.labels.entries.get(photo.path)

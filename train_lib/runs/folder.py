@@ -203,8 +203,9 @@ class Run:
         )
 
     def earlier(self) -> data.Identity:
-        """The images of the runs that its weights came from."""
-        return self.identity("earlier") if self.manifest.brought else {}
+        """The images of the runs that its weights came from, or of its teacher."""
+        is_later = self.manifest.brought or self.settings.train.teacher
+        return self.identity("earlier") if is_later else {}
 
     def trained_on(self) -> data.Identity:
         """All the images that its weights owe something to."""

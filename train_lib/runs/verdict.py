@@ -12,6 +12,15 @@ MUCH_SHRUNK = 3
 def no_score(run: Run) -> str:
     if run.unusual_class > 0:
         return "There is no score without unusual images. It should pass about 95% of usual ones."
+    if run.settings.train.teacher:
+        reason = "There is no score, since its teacher was trained on all the labelled images."
+        if (share := run.result.get("teacher_agreement")) is None:
+            return reason
+        low, high = scores.wilson(share, count := run.result["num_agreement"])
+        return (
+            f"{reason} On {count} unlabelled images that it did not train on, it agrees with its "
+            f"teacher on {share:.0%} (95% interval {low:.0%} to {high:.0%})."
+        )
     return "There is no score, since no class has two different images."
 
 

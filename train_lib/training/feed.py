@@ -24,7 +24,7 @@ class Feed:
     """A training split that stays on the devices if it fits, and otherwise streams.
 
     With a `ratio`, each of its images is followed by so many from the `unlabelled` pool, in which
-    the split's own are too.
+    the split's own are too. Without one, `targets` may take the place of its labels.
     """
 
     def __init__(
@@ -34,13 +34,15 @@ class Feed:
         unlabelled: Split | None = None,
         ratio: int = 0,
         devices: int | None = None,
+        targets: np.ndarray | None = None,
     ) -> None:
         self._split, self._seed, self._train = split, settings.seed, settings.train
         self._ratio, self._devices = ratio, devices
         self._parts = (
             [split, without_labels(split), unlabelled] if ratio and unlabelled else [split]
         )
-        self._labels = np.concatenate([part.labels for part in self._parts])
+        labels = [part.labels for part in self._parts]
+        self._labels = np.concatenate(labels) if targets is None else targets
         megabytes = len(self._labels) * np.prod(split.pixels.shape[1:]) / 2**20
         self.resident = bool(megabytes <= settings.train.resident_mb)
         _, self._sizes = np.unique(split.labels, return_counts=True)

@@ -78,9 +78,8 @@ class Stepper:
         self.trainer, self.settings = trainer, settings
         self.devices = trainer.recipe.devices or jax.local_device_count()
         self.key = parallel.seed_key(settings.seed, self.devices)
-        self.feed = Feed(
-            dataset.train, settings, dataset.unlabelled, trainer.recipe.ratio, self.devices
-        )
+        pool = dataset.unlabelled, trainer.recipe.ratio
+        self.feed = Feed(dataset.train, settings, *pool, self.devices, dataset.targets)
         self.frozen: Weights = {}
         self._batches: Iterator[Batch] | None = None
 

@@ -87,7 +87,7 @@ class Batch(NamedTuple):
     """
 
     images: Any
-    labels: Any
+    labels: Any  # Class numbers, or rows of probabilities.
     rows: Any
 
 
@@ -210,7 +210,8 @@ def _lesson(state: State, key: Array, batch: Batch, recipe: Recipe, phase: Phase
         draws = recipe.crop.draw_batch(_key(key, stream, state), images.shape, axis_name=AXIS)
         return to_uint8(recipe.crop.apply_batch(draws, images, axis_name=AXIS)), draws.params
 
-    labels = jax.nn.one_hot(batch.labels[rows[:, 0]], recipe.num_classes)
+    labels = batch.labels[rows[:, 0]]
+    labels = labels if labels.ndim == 2 else jax.nn.one_hot(labels, recipe.num_classes)
     images, draws = cropped(Stream.CROP, rows[:, 0])
     labelled = images, labels
     if not phase.guesser:

@@ -111,6 +111,12 @@ def label_and_train(page):
 
     keys.press("o")
     expect(page.locator("#large")).to_be_visible()
+    keys.press("Escape")
+    page.locator(".tile", has_text="?").first.get_by_label("Open at full size").dispatch_event(
+        "click"
+    )
+    keys.press("h")
+    expect(page.locator("#heatmap")).to_have_js_property("naturalWidth", 448)
     keys.press("m")
     expect(page.locator(".tile")).to_have_count(32)
 

@@ -34,6 +34,10 @@ export const photos = (ask) => post("photos", ask);
 /** @type {(photo: Photo, size: "small" | "large") => string} */
 export const picture = (photo, size) => `photo/${photo.id}/${size}?${photo.digest}`;
 
+/** @type {(photo: Photo) => string} */
+export const heatmap = (photo) =>
+  `photo/${photo.id}/heatmap?class=${encodeURIComponent(photo.guess)}`;
+
 /**
  * @param {string} name
  * @param {object} body

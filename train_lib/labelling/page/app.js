@@ -197,7 +197,25 @@ function open(photo) {
   grid.draw();
   Object.assign($("large"), { src: api.picture(photo, "large"), alt: photo.name });
   $("caption").textContent = photo.name;
+  $("why").hidden = !photo.guess;
+  showHeatmap(Boolean(photo.label) && photo.label !== photo.guess);
   dialog("viewer").showModal();
+}
+
+/** @param {boolean} isWanted */
+function showHeatmap(isWanted) {
+  const photo = grid.current;
+  $("evidence").hidden = !(isWanted && photo?.guess);
+  $("heatmap").removeAttribute("src");
+  if (!photo || $("evidence").hidden) return;
+  $("heatmap").setAttribute("src", api.heatmap(photo));
+  $("evidence-caption").textContent = `Where the model sees ${photo.guess}`;
+}
+
+function toggleHeatmap() {
+  const isShown = dialog("viewer").open && !$("evidence").hidden;
+  if (!dialog("viewer").open) open(grid.current);
+  showHeatmap(!isShown);
 }
 
 function showLike() {
@@ -242,6 +260,7 @@ const KEYS = {
   a: () => $("name").focus(),
   c: () => go("check"),
   d: () => go("done"),
+  h: toggleHeatmap,
   l: () => go("label"),
   m: showLike,
   n: () => decide({ action: "none" }),
@@ -263,7 +282,7 @@ document.addEventListener("keydown", (event) => {
   const isPressing = target instanceof HTMLButtonElement && [" ", "Enter"].includes(key);
   if (isTyping && key === "Escape" && !shown) grid.root.focus();
   if (isTyping || isPressing || event.ctrlKey || event.metaKey || event.altKey) return;
-  if (shown && !(shown.id === "viewer" && /^[\dmns]$/.test(key))) return;
+  if (shown && !(shown.id === "viewer" && /^[\dhmns]$/.test(key))) return;
   if (!Object.hasOwn(KEYS, key)) return;
   event.preventDefault();
   if (!event.repeat || key.startsWith("Arrow")) KEYS[key](); // A held key must not label a screenful.
@@ -277,6 +296,7 @@ const BUTTONS = {
   train: "t",
   confirm: "Enter",
   like: "m",
+  why: "h",
 };
 for (const [id, key] of Object.entries(BUTTONS)) $(id).onclick = KEYS[key];
 for (const button of document.querySelectorAll("nav button")) {

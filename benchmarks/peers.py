@@ -1,0 +1,121 @@
+"""What other tools reach on the draws of `few_photos.py`, in whose table they become rows.
+
+    python -m benchmarks.peers SETS --workdir=DIR [--peer=siglip2] [--per-class=1,2,5,10,25]
+
+It needs torch, torchvision, timm, transformers and scikit-learn, and not this package.
+
+- `siglip2`, `dinov2_base`: the last layer's features at 224 px, with scikit-learn's logistic
+  regression, and with the SVM of AutoGluon's few-shot mode, which standardises them and has
+  scikit-learn's other defaults.
+- `resnet50`: timm's, with every layer tuned by AdamW for 30 epochs, with flips and resized crops.
+"""
+
+import argparse
+import hashlib
+import itertools
+import time
+from pathlib import Path
+
+import numpy as np
+import timm
+import torch
+import transformers
+from PIL import Image
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+from torchvision import transforms
+
+from benchmarks import records, suite
+
+ENCODERS = {"siglip2": "google/siglip2-base-patch16-224", "dinov2_base": "facebook/dinov2-base"}
+HEADS = {
+    "logistic": lambda: LogisticRegression(max_iter=1000),
+    "svm": lambda: make_pipeline(StandardScaler(), SVC(gamma="auto")),
+}
+EPOCHS, BATCH, RATE = 30, 16, 1e-3
+
+Photos = list[suite.Photo]
+
+
+class Encoder:
+    def __init__(self, name: str, cache: Path) -> None:
+        self.model = transformers.AutoModel.from_pretrained(ENCODERS[name]).eval()
+        self.model = getattr(self.model, "vision_model", self.model)
+        self.processor = transformers.AutoImageProcessor.from_pretrained(ENCODERS[name])
+        (cache / name).mkdir(parents=True, exist_ok=True)
+        self.cache = cache / name
+
+    @torch.inference_mode()
+    def __call__(self, photos: Photos) -> np.ndarray:
+        files = {x: self.cache / f"{hashlib.sha256(bytes(x.path)).hexdigest()}.npy" for x in photos}
+        new = [photo for photo in photos if not files[photo].exists()]
+        for some in (new[start : start + BATCH] for start in range(0, len(new), BATCH)):
+            inputs = self.processor([*map(read, some)], return_tensors="pt")
+            for photo, row in zip(some, self.model(**inputs).pooler_output, strict=True):
+                np.save(files[photo], row.numpy())
+        return np.stack([np.load(files[photo]) for photo in photos])
+
+
+def read(photo: suite.Photo) -> Image.Image:
+    return Image.open(photo.path).convert("RGB")
+
+
+def labels(photos: Photos) -> np.ndarray:
+    return np.array([photo.label for photo in photos])
+
+
+def tuned_resnet(train: Photos, test: Photos, seed: int) -> np.ndarray:
+    torch.manual_seed(seed)
+    names, numbers = np.unique(labels(train), return_inverse=True)
+    model = timm.create_model("resnet50.a1_in1k", pretrained=True, num_classes=len(names))
+    model = model.to(memory_format=torch.channels_last)
+    statistics = (model.pretrained_cfg[name] for name in ("mean", "std"))
+    tensor = transforms.Compose([transforms.ToTensor(), transforms.Normalize(*statistics)])
+    crop = transforms.RandomResizedCrop(224, scale=(0.5, 1))
+    augment = transforms.Compose([crop, transforms.RandomHorizontalFlip(), tensor])
+    batches = -(-len(train) // BATCH)
+    optimizer = torch.optim.AdamW(model.parameters(), RATE)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, RATE, EPOCHS * batches)
+    for _ in range(EPOCHS):
+        for rows in torch.randperm(len(train)).tensor_split(batches):
+            logits = model(torch.stack([augment(read(train[row])) for row in rows]))
+            torch.nn.functional.cross_entropy(logits, torch.tensor(numbers)[rows]).backward()
+            optimizer.step(), optimizer.zero_grad(), schedule.step()
+    with torch.inference_mode():
+        images = (tensor(read(photo).resize((224, 224)))[None] for photo in test)
+        return names[[model.eval()(image).argmax().item() for image in images]]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sets", type=Path)
+    parser.add_argument("--workdir", type=Path, required=True)
+    parser.add_argument("--peer", choices=(*ENCODERS, "resnet50"), default="siglip2")
+    parser.add_argument("--per-class", default="5")
+    parser.add_argument("--seeds", default="0,1,2")
+    arguments = parser.parse_args()
+    peer, sets = arguments.peer, suite.sets(arguments.sets)
+    encode = Encoder(peer, arguments.workdir) if peer in ENCODERS else None
+    counts, seeds = (map(int, x.split(",")) for x in (arguments.per_class, arguments.seeds))
+    for count, seed, folder, head in itertools.product(
+        counts, seeds, sets, HEADS if encode else [""]
+    ):
+        key = {"name": f"{peer} {head}".strip(), "per_class": count, "on": "test"}
+        if records.has("few_photos", key := key | {"set": folder.name, "seed": seed}):
+            continue
+        train, test = suite.draw(folder, count, seed)[0], suite.labelled(folder, "test")
+        started = time.process_time()
+        if encode:
+            answers = HEADS[head]().fit(encode(train), labels(train)).predict(encode(test))
+        else:
+            answers = tuned_resnet(train, test, seed)
+        found = {"accuracy": round(100 * np.mean(answers == labels(test)), 2)}
+        if not encode or (count, seed, head) == (5, 0, "logistic"):  # The others have a cache.
+            found["cpu_seconds"] = round(time.process_time() - started, 1)
+        records.add("few_photos", key | found)
+
+
+if __name__ == "__main__":
+    main()

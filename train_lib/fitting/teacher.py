@@ -1,0 +1,43 @@
+"""What a student's settings take from `train.teacher`, and must have in common with it."""
+
+from pathlib import Path
+from typing import Any
+
+from randms.train_lib import data
+from randms.train_lib.config import Settings
+from randms.train_lib.errors import UsageError
+from randms.train_lib.runs.folder import Run
+
+OF_THE_NETWORK = ("image_size", "channels", "mean", "std")
+
+
+def teacher_run(folder: str | None) -> Run:
+    if not folder:
+        raise UsageError("Name a finished run to learn from, as in --config.train.teacher=runs/a.")
+    (run := Run(Path(folder).expanduser())).check_complete()
+    if run.unusual_class > 0:
+        raise UsageError(f"{folder} has one class, and a teacher needs two or more.")
+    return run
+
+
+def data_fields(teacher: Run, *, has_own_source: bool) -> dict[str, Any]:
+    """Its data, divided in the same way, so that the student is scored on the same images."""
+    places = {field: place for field, place in teacher.manifest.locations.items() if place}
+    fields = teacher.settings.data | places
+    kept = ("fit", "folds") if has_own_source else fields.keys() - OF_THE_NETWORK
+    return {f"data.{name}": fields[name] for name in kept}
+
+
+def check_student(settings: Settings, dataset: data.Dataset, *, has_guesser: bool) -> None:
+    if has_guesser or "tune" not in settings.train.stages or not dataset.unlabelled:
+        raise UsageError(
+            "train.teacher needs data.unlabelled, the stage tune, and an objective that makes no "
+            "pseudo-labels of its own, as in --config=distil --config.data.unlabelled=more_photos."
+        )
+    if (names := tuple(teacher_run(settings.train.teacher).manifest.class_names)) != (
+        dataset.class_names
+    ):
+        raise UsageError(
+            f"The teacher's classes are {', '.join(names)}, and those of {settings.data['source']} "
+            f"are {', '.join(dataset.class_names)}. They must be the same."
+        )
