@@ -40,6 +40,9 @@ def test_the_groups_terms_average_to_the_balanced_accuracy(scored):
 
 
 def test_the_headline_is_balanced_beyond_two_to_one():
-    assert headline(np.array([20, 10]), np.array([4, 0, 2])) == "accuracy"
-    assert headline(np.array([21, 10]), np.array([4, 4])) == "balanced_accuracy"
-    assert headline(np.array([5, 5]), np.array([95, 5])) == "balanced_accuracy"
+    def of_counts(*counts):
+        return headline(*(np.repeat(range(len(x)), x) for x in counts))
+
+    assert of_counts([20, 10], [4, 2]) == "accuracy"
+    assert of_counts([21, 10], [4, 4]) == of_counts([5, 5], [95, 5]) == "balanced_accuracy"
+    assert of_counts([21, 10, 10], [4, 0, 2]) == "accuracy"  # A class has no scored image.

@@ -44,7 +44,7 @@ class Distribution(NamedTuple):
         usual = far + weight * odd
         # Student's prediction interval, so that the share holds with ten images too.
         width = scipy.special.stdtrit(count - 1, SHARE) * np.sqrt(1 + 1 / count)
-        reach = np.exp(usual.mean() + width * usual.std(ddof=1))
+        reach = np.exp(min(usual.mean() + width * usual.std(ddof=1), 80))  # Finite in float32.
         basis = (root @ unit).astype(np.float32)
         return cls(textures, centre, scale, np.float32(reach), basis, np.float32(weight))
 

@@ -55,9 +55,8 @@ def test_review_puts_the_doubtful_first_and_shows_them(project, capsys):
     assert first["test/red/misfiled.png"][1:3] == ["red", "blue"]
     assert first["train/blue/twin.png"][4] == first["train/green/0.png"][4] == "copies disagree"
     assert first["train/red/board.png"][4] in ("unlike its class", "like another class")
-    assert (
-        "test/red/misfiled.png" in (project / "run/report.html").read_text().partition("doubts")[2]
-    )
+    shown = (project / "run/report.html").read_text().partition('id="doubts"')[2]
+    assert all((name in shown) == bool(row[4]) for name, row in first.items())
 
 
 def test_weights_that_learnt_a_label_do_not_judge_it(project, tmp_path):

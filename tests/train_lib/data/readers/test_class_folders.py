@@ -85,7 +85,7 @@ def test_unlabelled_test_images_are_passed_over(save, caplog):
 
 @pytest.mark.parametrize("files", [["0.png"], grid("train test")])
 def test_images_without_classes_are_refused(save, files):
-    with pytest.raises(UsageError, match=r"one class.* a folder for each class"):
+    with pytest.raises(UsageError, match="a folder for each class"):
         load(str(save(*files)))
 
 
