@@ -33,6 +33,7 @@ BUNDLED = [
     *("filelock", "packaging", "safetensors", "tifffile", "tqdm"),
     *("pydantic", "pydantic-core", "annotated-types", "typing-extensions", "typing-inspection"),
     *("requests", "certifi", "charset-normalizer", "idna", "urllib3"),
+    *("scikit-learn", "joblib", "threadpoolctl", "narwhals", "cloudpickle"),
     *("pytest", "iniconfig", "pluggy", "hypothesis", "sortedcontainers"),
 ]
 PARITY = [
@@ -41,6 +42,7 @@ PARITY = [
     "tests/library/transforms/test_preset_randaugment.py",
 ]
 EXACT = "--xla_gpu_exclude_nondeterministic_ops=true --xla_gpu_autotune_level=0"
+TIMED = ["-m", "benchmarks.timed_run"]
 GRACE = 8  # The last seconds of a stage's time, in which it saves what it has.
 
 Row = dict[str, Any]
@@ -82,19 +84,44 @@ def stages(source: Path, out: Path, scratch: Path, small: bool) -> list[Stage]:
     def train(name: str, folder: str, *stop: int) -> list[str]:
         config, overrides = planned[name]
         run = [str(scratch / folder), config, json.dumps(overrides), *map(str, stop)]
-        return ["-m", "benchmarks.timed_run", *run]
+        return [*TIMED, *run]
 
     half = planned["exact"][1]["train.steps"] // 2
+    weights = {
+        "model.weights": str(scratch),
+        "data.per_class": 1 + 3 * (not small),
+        "data.folds": 2,
+    }
+    finetune = {"data.source": str(source), "train.steps": 4 if small else 400, **weights}
+    finetune |= {"data.score_on": "validation", "data.validation_per_class": 1}
+    jobs = ["-m", "benchmarks.jobs", f"--source={source}", "--jobs=4", "--runs=4"]
     return [
-        Stage("accuracy", 75, train("accuracy", "accuracy")),
-        Stage("exact", 60, train("exact", "whole"), EXACT),
-        Stage("exact_stopped", 40, train("exact", "halves", half), EXACT),
-        Stage("exact_resumed", 40, train("exact", "halves"), EXACT),
-        Stage("parity", 60, parity),
-        Stage("augment", 45, [*speed, "gpu_augment"]),
-        Stage("training", 130, [*speed, "gpu_training"]),
-        Stage("fast", 140, train("fast", "fast")),
+        Stage("accuracy", 65, train("accuracy", "accuracy")),
+        Stage("exact", 50, train("exact", "whole"), EXACT),
+        Stage("exact_stopped", 35, train("exact", "halves", half), EXACT),
+        Stage("exact_resumed", 35, train("exact", "halves"), EXACT),
+        Stage("parity", 50, parity),
+        Stage("finetune", 70, [*TIMED, str(scratch / "tuned"), "finetune", json.dumps(finetune)]),
+        Stage("jobs", 80, [*jobs, f"--steps={4 if small else 3000}"]),
+        Stage("augment", 40, [*speed, "gpu_augment"]),
+        Stage("training", 100, [*speed, "gpu_training"]),
+        Stage("fast", 65, train("fast", "fast")),
     ]
+
+
+def write_stand_in(folder: Path, small: bool) -> None:
+    """Random weights of DINOv2-S's shapes, for timing. Its own would double the bundle."""
+    from tests.models import stored_vits as tiny
+
+    sizes = {tiny.WIDTH * n: 384 * n for n in (1, 4)} | {tiny.PATCH: 14, 1 + tiny.PATCHES: 1370}
+    shapes = {
+        name.replace("layer.0.", f"layer.{block}."): tuple(sizes.get(n, n) for n in shape)
+        for name, shape in tiny.LAYOUTS["dinov2"][1].items()
+        for block in range(12)
+    }
+    config = {"hidden_size": 384, "intermediate_size": 1536, "num_hidden_layers": 12}
+    config |= {"num_attention_heads": 6, "patch_size": 14, "image_size": 518}
+    tiny.write(folder, "dinov2", **({} if small else {"config": config, "shapes": shapes}))
 
 
 def pack(arguments: argparse.Namespace) -> None:
@@ -156,6 +183,7 @@ def run(arguments: argparse.Namespace) -> None:
             [*PIP, "install", "--no-index", "--no-deps", f"--target={site}", *wheels], check=True
         )
         environment = {**os.environ, "PYTHONPATH": site, "RANDMS_TEST_PHOTOS": str(source)}
+        write_stand_in(Path(scratch), arguments.small)
         for stage in stages(source, out, Path(scratch), arguments.small):
             deadline += stage.seconds
             save(attempt(stage, deadline, environment, out / "stages.log"))
@@ -208,7 +236,7 @@ def resume_verdict(rows: Mapping[str, Row]) -> Row:
 def _progress(lines: list[Row]) -> Row:
     """A run's latest figures, and the median time of its steps."""
     latest = {name: value for line in lines for name, value in line.items()}
-    wanted = ("step", "test_accuracy", "accuracy", "weights_sha256")
+    wanted = ("step", "test_accuracy", "accuracy", "weights_sha256", "speed_up", "bit_equal")
     timed = itertools.pairwise(line for line in lines if "clock" in line)
     paces = [(b["clock"] - a["clock"]) / (b["step"] - a["step"]) for a, b in timed]
     pace = {"seconds_a_step": statistics.median(paces)} if paces else {}

@@ -28,6 +28,7 @@ class Absent:
 
 sys.meta_path.insert(0, Absent())
 import benchmarks.instruments, benchmarks.speed.sections, benchmarks.timed_run, tests.conftest
+import benchmarks.jobs, sklearn.linear_model, randms.models.pretrained_vit
 """
 
 
