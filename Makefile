@@ -1,7 +1,7 @@
 # Each target makes the environment that it needs. PYTHON=python3.12 gets the newest JAX.
 PYTHON ?= python3
 
-.PHONY: quickstart quick test lint requirements
+.PHONY: quickstart quick test lint docs requirements
 
 quickstart: .venv/installed
 	.venv/bin/python main.py $(ARGS)
@@ -18,6 +18,9 @@ lint: .venv-dev/installed node_modules
 	.venv-dev/bin/mypy
 	.venv-dev/bin/lint-imports
 	npm run --silent lint
+
+docs: .venv-dev/installed
+	.venv-dev/bin/zensical build --strict
 
 node_modules: package.json
 	npm install --no-audit --no-fund

@@ -62,7 +62,7 @@ def main() -> None:
                 margins = [gain - low, high - gain]
                 axes.errorbar(flops, gain, margins, marker="o", capsize=3, **looks[name])
             axes.axhline(0, color="black", linewidth=0.8)
-            axes.set(title=title, xscale="log", xlabel="Operations")
+            axes.set(title=title, xscale="log", xlabel="FLOPs")
             axes.set_xticks(ticks := sorted(recipes[BASELINE]), [f"{x:.1e}" for x in ticks])
             axes.minorticks_off()
             axes.set_ylabel("Points over plain Preset-RandAugment")

@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 
 class Family(NamedTuple):
     """Networks that train alike."""
@@ -72,6 +74,7 @@ PRETRAINED_VIT = Family(
         "data.folds": "auto",
         "data.unusual": "unusual",
         "model.scales": None,  # The backbone's own.
+        "train.learning_rate": None,  # By `rate_factor`.
         "train.stages": None,  # `TUNED` or `FROZEN`, by the data.
     },
 )
@@ -86,5 +89,18 @@ FAMILIES = {  # Any other network is `SCRATCH`.
 
 
 def epochs_for(images: int) -> float:
-    """What `train.epochs="auto"` comes to: 48 epochs for 50 images, and fewer for more."""
-    return max(48 * (50 / images) ** 0.6, 1)
+    """What `train.epochs="auto"` starts from: 32 epochs for 50 images, and fewer for more."""
+    return max(32 * (50 / images) ** 0.6, 1)
+
+
+def rate_factor(variety: float) -> float:
+    """For a pretrained network, by the variety of its features: from 0.2 on hands to 0.8 on CIFAR.
+
+    Where they already tell the images apart, a high rate only spoils them.
+    """
+    return float(np.interp(variety, (0.2, 0.45, 0.8), (1.5, 0.85, 0.3)))
+
+
+def length_factor(variety: float) -> float:
+    """Where the images all look alike to it, it has more to learn."""
+    return round(float(np.interp(variety, (0.2, 0.45), (2, 1))), 1)

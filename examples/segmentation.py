@@ -111,7 +111,7 @@ def main() -> None:
                 params = train(images[rows], masks[rows], seed, args.steps, **parts)
                 scored = test if args.score_on == "test" else validation
                 logits = jax.jit(network.apply)(params, images[scored] / 255)
-                scores.append(iou(np.argmax(logits, -1), masks[scored], args.classes))
+                scores.append(iou(np.asarray(logits).argmax(-1), masks[scored], args.classes))
             print(
                 f"{size} images, {name}: mean IoU {np.mean(scores):.1f}, "
                 f"by seed {np.mean(scores, 1).round(1)}, by class {np.mean(scores, 0).round(1)}",

@@ -1,4 +1,4 @@
-"""Decides whether to tune a pretrained network, from a head on its frozen features."""
+"""Decides whether and how much to tune a pretrained network, from its frozen features."""
 
 import numpy as np
 
@@ -13,8 +13,7 @@ A_CLASS = 3  # Images, however many classes there are.
 def why_not_tune(backbone: Backbone, train: data.Split) -> str:
     """The reason to leave it frozen, or nothing."""
     classes, layout = train.labels.max() + 1, backbone.classifier.layout
-    some = train.evenly(max(MOST_IMAGES, A_CLASS * classes))
-    features = backbone.embed(some).features
+    features = backbone.embed(some := _sample(train)).features
     kernel = Kernel.learn(features, layout.blocks, some.labels)
     logits, labels, _ = scored = out_of_fold(
         kernel, features, some.labels, some.groups, classes
@@ -29,3 +28,13 @@ def why_not_tune(backbone: Backbone, train: data.Split) -> str:
     if kernel.shares[np.cumsum(layout.blocks) <= layout.pooled].sum() >= choices.MOSTLY:
         return "these classes are of the kind that it was pretrained to tell apart"
     return ""
+
+
+def variety(backbone: Backbone, train: data.Split) -> float:
+    """The share of the last layer's energy in which the images differ. No label enters it."""
+    pooled = backbone.embed(_sample(train)).pooled
+    return float(pooled.var(0).sum() / (np.square(pooled).mean(0).sum() + 1e-12))
+
+
+def _sample(train: data.Split) -> data.Split:
+    return train.evenly(max(MOST_IMAGES, A_CLASS * (train.labels.max() + 1)))

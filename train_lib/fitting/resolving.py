@@ -14,7 +14,7 @@ import dataclasses
 import functools
 import logging
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,8 @@ from randms.train_lib.config import Changes, Config, Request, Settings, factorie
 from randms.train_lib.config.dependent import drop_for, rates_for
 from randms.train_lib.config.overrides import flatten, stated_values
 from randms.train_lib.errors import UsageError
-from randms.train_lib.fitting.hyperparameters import why_not_tune
+from randms.train_lib.features.backbone import Backbone
+from randms.train_lib.fitting.hyperparameters import variety, why_not_tune
 from randms.train_lib.fitting.initial_weights import earlier, initial_model
 from randms.train_lib.fitting.teacher import check_student, data_fields, teacher_run
 from randms.train_lib.inference import exporting
@@ -45,6 +46,7 @@ Values = dict[str, Any]  # By dotted path.
 
 
 def ask(config: Config, changes: Changes | None = None, run: Run | None = None) -> Request:
+    """A config with `changes` such as `{"train.steps": 100}`, checked. It reads no images."""
     stated = stated_values(config, changes := changes or {})
     if needed := _from_earlier(weights := stated.get("model.weights"), run):
         if stated.get("model.name", needed["model.name"]) != needed["model.name"]:
@@ -144,11 +146,10 @@ def _card(network: type[Pretrained], weights: str) -> dict[str, Any]:
         raise UsageError(f"Cannot load the pretrained weights: {error}.") from error
 
 
-def _stages(request: Request, dataset: data.Dataset, programs: Programs) -> tuple[str, ...]:
+def _stages(dataset: data.Dataset, backbone: Callable[[], Backbone]) -> tuple[str, ...]:
     if dataset.is_one_class:
         return choices.FROZEN
-    alone = request.replace({"model.partner": None})
-    if reason := why_not_tune(initial_model(alone, dataset, programs).backbone, dataset.train):
+    if reason := why_not_tune(backbone(), dataset.train):
         logger.info("The network stays frozen, since %s. Set train.epochs to tune it.", reason)
     return choices.FROZEN if reason else choices.TUNED
 
@@ -156,10 +157,25 @@ def _stages(request: Request, dataset: data.Dataset, programs: Programs) -> tupl
 def _from_data(request: Request, dataset: data.Dataset, programs: Programs) -> Values:
     """A value for each field that is still unset. Only those that are wanted are worked out."""
     fields, train, count = request.fields(), request.train, len(dataset.train)
-    stages = _stages(request, dataset, programs) if train.stages is None else train.stages
+
+    @functools.cache
+    def backbone() -> Backbone:
+        return initial_model(request.replace({"model.partner": None}), dataset, programs).backbone
+
+    stages = _stages(dataset, backbone) if train.stages is None else train.stages
     has_features = bool(train.probe)
     is_augmented = request.augment.name != "none" and "tune" in stages
-    epochs = choices.epochs_for(count) if train.epochs == "auto" else train.epochs or 0
+
+    def factor(rule: Callable[[float], float]) -> float:
+        return rule(variety(backbone(), dataset.train)) if has_features and "tune" in stages else 1
+
+    def epochs() -> float:
+        if train.epochs == "auto":
+            return choices.epochs_for(count) * factor(choices.length_factor)
+        return train.epochs or 0
+
+    def learning_rate() -> float:
+        return float(f"{rates_for(fields, train.optimizer)[0] * factor(choices.rate_factor):.2g}")
 
     def class_prior() -> list[float]:
         """A rare class is memorised even if it is drawn as often, so it must also win by a margin.
@@ -177,7 +193,7 @@ def _from_data(request: Request, dataset: data.Dataset, programs: Programs) -> V
 
     counts = np.bincount(dataset.train.labels, minlength=len(dataset.class_names))
     is_unequal = scores.are_unequal(counts)
-    steps = train.steps or math.ceil(epochs * count / train.batch_size)
+    steps = train.steps or math.ceil(epochs() * count / train.batch_size)
     named = [choice.name for section, choice in request.choices() if section == "augment"]
     rules = {
         "data.fit": lambda: dataset.preprocessing.fit,
@@ -186,7 +202,7 @@ def _from_data(request: Request, dataset: data.Dataset, programs: Programs) -> V
         "objective.drop": lambda: drop_for(steps),
         "train.steps": lambda: steps,
         "train.stages": lambda: stages,
-        "train.learning_rate": lambda: rates_for(fields, train.optimizer)[0],
+        "train.learning_rate": learning_rate,
         "objective.class_prior": class_prior,
         "train.balance": lambda: is_unequal,
         "train.log_every": lambda: int(np.clip(steps // 50, 1, 1000)),

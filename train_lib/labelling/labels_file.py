@@ -13,6 +13,7 @@ from randms.train_lib import outputs
 from randms.train_lib.cache import stamp
 from randms.train_lib.data.readers import table, table_columns
 from randms.train_lib.data.readers.class_names import class_name
+from randms.train_lib.data.readers.split_names import split_named
 from randms.train_lib.data.readers.table_paths import direct_path
 from randms.train_lib.errors import UsageError
 
@@ -75,7 +76,9 @@ class LabelsFile:
             path = Path(os.path.abspath(direct_path(name, self.path.parent)))  # noqa: PTH100
             if path in entries:
                 raise UsageError(f"{self.path} has two rows for {name}. Remove one of them.")
-            entries[path] = Entry(label, others[0] or "train", others[1], others[2], cells)
+            split, origin, digest = others
+            split = split_named(split) or split or "train"
+            entries[path] = Entry(label, split, origin.lower(), digest, cells)
         self.entries, self._version, self._lines = entries, version, {}
         self._header, self._delimiter, self._places = header, delimiter, places
         return True

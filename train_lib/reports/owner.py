@@ -88,7 +88,7 @@ def _advice(run: Run, part: dict[str, Any] | None) -> list[tuple[str, str]]:
         true, said, count = part["commonest"][0]
         text = (
             f"Its commonest mistake is to take “{names[true]}” for “{names[said]}” ({count} of "
-            f"{found['classes'][true]['images']} images). Label more of those two, and let it pick."
+            f"{found['classes'][true]['images']} images). Label more photos. This picks which:"
         )
         advice.append((text, f"randms suggest {workdir} --count=20 unlabelled_photos"))
         if not run.derived("review"):

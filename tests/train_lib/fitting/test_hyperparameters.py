@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from randms.train_lib.data import Split
-from randms.train_lib.fitting.hyperparameters import why_not_tune
+from randms.train_lib.fitting.hyperparameters import variety, why_not_tune
 
 
 @pytest.mark.parametrize(
@@ -27,3 +27,10 @@ def test_it_tunes_only_where_earlier_layers_show_what_the_last_misses(count, las
     )
     found = why_not_tune(backbone, Split.whole(np.zeros((count, 1, 1, 1), np.uint8), labels))
     assert reason in found and bool(found) == bool(reason)
+
+
+@pytest.mark.parametrize(("levels", "expected"), [((0, 200), 0.5), ((100, 200), 0.1)])
+def test_variety_is_the_share_of_the_energy_in_which_images_differ(levels, expected):
+    backbone = SimpleNamespace(embed=lambda _: SimpleNamespace(pooled=np.array(levels)[:, None]))
+    split = Split.whole(np.zeros((2, 1, 1, 1), np.uint8), np.arange(2))
+    assert variety(backbone, split) == pytest.approx(expected)
