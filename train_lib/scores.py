@@ -58,7 +58,10 @@ class Scored(NamedTuple):
         }
 
     def intervals(self, folds: int = 0) -> dict[str, list[float] | None]:
-        """Wilson's, at 95%, for the accuracies."""
+        """Wilson's, at 95%, for the accuracies.
+
+        The saved model has more images than a fold's. Its error can at best be lower in proportion.
+        """
         summary, widening = self.summary(), self.widening(folds)
 
         def interval(measure: str) -> list[float] | None:
@@ -66,7 +69,8 @@ class Scored(NamedTuple):
                 return None
             shares = self.by_group(np.ones(len(self.labels)), balanced=measure != "accuracy")
             count = shares.sum() ** 2 / np.square(shares).sum()  # Kish's effective size.
-            return wilson(summary[measure], count / widening)
+            low, high = wilson(summary[measure], count / widening)
+            return [low, high + (1 - high) / folds if folds else high]
 
         return {f"{name}_interval": interval(name) for name in ("accuracy", "balanced_accuracy")}
 

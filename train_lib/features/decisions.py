@@ -9,11 +9,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy.special
 
 from randms.train_lib.errors import UsageError, unknown
 from randms.train_lib.scores import Scored, softmax
 
 UNSURE, UNSURE_NAME = -1, "unsure"
+DOUBT = 0.2  # The chance of so few errors, if the true error were the greatest allowed.
 
 
 class Decision(NamedTuple):
@@ -71,12 +73,15 @@ def catching(scored: Scored, names: Sequence[str], name: str, share: float) -> D
 
 
 def within_error(scored: Scored, names: Sequence[str], error: float) -> Decision:
-    """Answers as often as it can, by conformal selection: one more error is always allowed for."""
+    """Answers as often as a binomial bound on the error allows.
+
+    A bound on the mean alone would let a weak model through whenever its few answers were lucky.
+    """
     _check_share("The greatest error", error)
     if UNSURE_NAME in names:
         raise UsageError(f"A class is named {UNSURE_NAME!r}, which is the answer for doubt here.")
     p, labels = _independent(scored)
-    if len(labels) < (needed := math.ceil(1 / error - 1e-9)):
+    if len(labels) < (needed := math.ceil(math.log(DOUBT) / math.log1p(-error))):
         raise UsageError(
             f"To promise an error of {error:.4g} takes at least {needed} different held-out "
             f"images, and the run has {len(labels)}. Label more, or allow more errors."
@@ -84,12 +89,13 @@ def within_error(scored: Scored, names: Sequence[str], error: float) -> Decision
     order = np.argsort(-p.max(1), kind="stable")
     confidence, wrong = p.max(1)[order], np.cumsum((p.argmax(1) != labels)[order])
     answered = np.searchsorted(-confidence, -confidence, side="right")  # Ties go together.
-    bounds = (wrong[answered - 1] + 1) / answered
-    if not (kept := np.flatnonzero(bounds <= error + 1e-9)).size:
+    errors = wrong[answered - 1]  # Clopper and Pearson's upper bound follows.
+    bounds = scipy.special.betaincinv(errors + 1, (answered - errors).clip(1e-9), 1 - DOUBT)
+    if not (kept := np.flatnonzero(bounds <= error)).size:
         raise UsageError(
             f"No threshold can promise an error of {error:.4g}, which takes {needed} sure answers "
-            f"for each wrong one, and {needed} more. The least that these {len(labels)} held-out "
-            f"images allow is {math.ceil(100 * bounds.min()) / 100}."
+            f"that are all right, or more with a few wrong. The least that these {len(labels)} "
+            f"held-out images allow is {math.ceil(100 * bounds.min()) / 100}."
         )
     return Decision(unsure_below=float(confidence[kept[-1]]))
 

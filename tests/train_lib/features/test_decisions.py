@@ -26,8 +26,9 @@ def test_a_class_is_caught_as_promised_and_no_more(count):
 def test_the_error_among_sure_answers_is_as_promised():
     random = np.random.default_rng(0)
     new = answers(random, 4000)
-    found = [within_error(answers(random, 300), NAMES, 0.05).measures(new) for _ in range(200)]
-    assert 0.035 < np.mean([each["error"] for each in found]) < 0.053
+    found = [within_error(answers(random, 1000), NAMES, 0.05).measures(new) for _ in range(100)]
+    errors = np.array([each["error"] for each in found])
+    assert 0.035 < errors.mean() < 0.05 and np.mean(errors <= 0.05) > 0.7
 
 
 def test_too_few_labels_are_refused_with_the_number_that_it_takes():
@@ -36,7 +37,7 @@ def test_too_few_labels_are_refused_with_the_number_that_it_takes():
         catching(scored, NAMES, "bad", 0.95)
     with pytest.raises(UsageError, match=r"has 9\."):  # Copies are no new evidence.
         catching(scored._replace(groups=scored.groups // 4), NAMES, "bad", 0.95)
-    with pytest.raises(UsageError, match=r"at least 50 .* has 36"):
+    with pytest.raises(UsageError, match=r"at least 80 .* has 36"):
         within_error(scored, NAMES, 0.02)
     with pytest.raises(UsageError, match="No threshold"):
         within_error(scored._replace(labels=1 - scored.labels), NAMES, 0.1)

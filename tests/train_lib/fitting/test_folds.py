@@ -42,7 +42,8 @@ def test_the_model_has_every_image_and_the_score_comes_from_models_that_lacked_i
     assert result["flops"] == 5 * 40 * 8 * 6 * 192 * 2
     assert evaluate(run)["accuracy"] == result["accuracy"]
     # Nadeau and Bengio's variance is (1/4 + 1/3) of a fold's, whose 10 groups are independent.
-    expected = pytest.approx(wilson(result["accuracy"], 10 / (1 / 4 + 1 / 3)))
+    low, high = wilson(result["accuracy"], 10 / (1 / 4 + 1 / 3))
+    expected = pytest.approx([low, 1 - (1 - high) * 3 / 4])  # A fold's model had 3/4 of the images.
     assert evaluate(run)["accuracy_interval"] == result["accuracy_interval"] == expected
 
     for name in ("result.json", "derived/fold2.npz"):
