@@ -69,7 +69,7 @@ def get_config() -> ConfigDict:
     config.train.average_decay = 0.999
     config.train.probe = 0  # Starts the head as a linear probe, on so many views of each image.
     config.train.teacher = None  # A finished run, which labels `data.unlabelled`.
-    config.train.teacher_views = 2000  # Mixed images that it labels too.
+    config.train.teacher_views = 256  # Mixed images that it labels too.
     config.train.temperature = 1.0  # For a run that has no images to calibrate on.
     config.train.log_every = None  # Unset, these three follow the number of steps.
     config.train.eval_every = None

@@ -45,7 +45,7 @@ ADDED: dict[str, Any] = {
     "train.probe": 0,
     "train.stages": ["probe", "tune", "propagate", "cross_validate", "calibrate"],
     "train.teacher": None,
-    "train.teacher_views": 2000,
+    "train.teacher_views": 256,
     "train.temperature": 1.0,
 }
 # These once had a default in place of None, and an unset one is still named by it.
