@@ -18,6 +18,7 @@ import tqdm
 from PIL import Image
 
 import randms
+from randms.configs.choices import MOST_TAUGHT
 from randms.core.pixels import to_uint8
 from randms.train_lib import data, scores
 from randms.train_lib.data.dataset import as_pillow
@@ -28,7 +29,6 @@ from randms.train_lib.training.build import build_crop
 
 logger = logging.getLogger(__name__)
 
-MOST_IMAGES = 10_000  # Of the pool.
 AT_ONCE = 64
 HELD_OUT, MOST_HELD_OUT = 0.1, 500  # Of the pool, if no labelled image can score the student.
 
@@ -99,7 +99,7 @@ def _divided(dataset: data.Dataset) -> tuple[data.Split, data.Split]:
     groups = random.permutation(np.unique(pool.groups))
     count = 0 if dataset.watched_on else min(int(HELD_OUT * len(groups)), MOST_HELD_OUT)
     is_held_out = np.isin(pool.groups, groups[:count])
-    rest = np.sort(random.permutation(np.flatnonzero(~is_held_out))[:MOST_IMAGES])
+    rest = np.sort(random.permutation(np.flatnonzero(~is_held_out))[:MOST_TAUGHT])
     return pool.take(rest), pool.take(is_held_out)
 
 

@@ -81,7 +81,7 @@ def cross_validate(model: Model, job: Job) -> Model:
         return {"logits": fold.logits(train.take(held_out)), **cost}
 
     def answer(held_out: np.ndarray) -> np.ndarray:
-        name = f"fold{len(done)}"
+        name = f"fold{dealt[held_out][0]}"
         done.append(job.store.kept(name, lambda: fit_without(held_out, name)))
         return done[-1]["logits"]
 
@@ -103,11 +103,14 @@ def calibrate(model: Model, job: Job) -> Model:
         folded = dataset.only_training(
             dataset.train, data.suitable_folds(dataset.train.labels, dataset.train.groups)
         )
+        folded = data.after(folded, dataset.earlier, needs_folds=False)
         folded_job = job._replace(settings=settings.replace({"data.folds": "auto"}), dataset=folded)
         scored = cross_validate(model, folded_job._replace(store=Store())).history.out_of_fold
-    if scored is None or not len(scored.counted.labels) or dataset.is_one_class:
-        return dataclasses.replace(model, temperature=settings.train.temperature)
-    temperature = calibration.temperature(scored)
+    temperature = settings.train.temperature
+    if scored is None or not len(scored.counted.labels):
+        return dataclasses.replace(model, temperature=temperature)
+    if not dataset.is_one_class:
+        temperature = calibration.temperature(scored)
     history = model.history._replace(
         calibration=scored._replace(logits=scored.logits / temperature)
     )
@@ -135,9 +138,12 @@ def _dealt(settings: Settings, dataset: data.Dataset) -> np.ndarray:
     train, count, wanted = dataset.train, fold_count(settings, dataset), dataset.folds
     if not count or settings.train.teacher:  # A teacher would pass on the held-out labels.
         return np.full(len(train), folds.NEVER)
+    is_new = dataset.unseen["folds"]  # To an earlier run. No other image could be scored.
     if settings.data["folds"] == "auto" and "tune" in settings.train.stages:
-        wanted = min(math.ceil(ENOUGH_IF_TUNED * count / len(train)), MOST_TUNED)
+        wanted = min(math.ceil(ENOUGH_IF_TUNED * count / max(is_new.sum(), 1)), MOST_TUNED)
     elif settings.data["folds"] == "auto":
-        wanted = math.ceil(ENOUGH * count / len(train))
+        wanted = math.ceil(ENOUGH * count / max(is_new.sum(), 1))
     dealt = folds.deal(train.labels, train.groups, count, settings.data["subset_seed"])
-    return np.where(dealt < wanted, dealt, folds.NEVER)
+    sizes = np.bincount(dealt[is_new & (dealt != folds.NEVER)], minlength=count)
+    order = np.arange(count) if is_new.all() else np.argsort(-sizes, kind="stable")
+    return np.where(np.isin(dealt, order[sizes[order] > 0][:wanted]), dealt, folds.NEVER)

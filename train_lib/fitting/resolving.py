@@ -57,8 +57,9 @@ def ask(config: Config, changes: Changes | None = None, run: Run | None = None) 
         kept = {path: stated.get(path, value) for path, value in needed.items()}
         changes = {**kept, "model.weights": weights, **changes}
     if (teacher := flatten(override(config, changes))["train.teacher"]) is not None:
-        own = data_fields(teacher_run(teacher), has_own_source="data.source" in stated)
-        changes = {**{path: x for path, x in own.items() if path not in stated}, **changes}
+        own = data_fields(found := teacher_run(teacher), has_own_source="data.source" in stated)
+        own = {path: x for path, x in own.items() if path not in stated}
+        changes = {**own, **changes, "train.teacher": str(found.folder.absolute())}
     return Request.of(flatten(override(config, changes)))
 
 
@@ -157,6 +158,8 @@ def _stages(dataset: data.Dataset, backbone: Callable[[], Backbone]) -> tuple[st
 def _from_data(request: Request, dataset: data.Dataset, programs: Programs) -> Values:
     """A value for each field that is still unset. Only those that are wanted are worked out."""
     fields, train, count = request.fields(), request.train, len(dataset.train)
+    if train.teacher and dataset.unlabelled:
+        count += min(len(dataset.unlabelled), choices.MOST_TAUGHT) + train.teacher_views
 
     @functools.cache
     def backbone() -> Backbone:

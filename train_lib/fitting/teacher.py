@@ -24,7 +24,7 @@ def data_fields(teacher: Run, *, has_own_source: bool) -> dict[str, Any]:
     """Its data, divided in the same way, so that the student is scored on the same images."""
     places = {field: place for field, place in teacher.manifest.locations.items() if place}
     fields = teacher.settings.data | places
-    kept = ("fit", "folds") if has_own_source else fields.keys() - OF_THE_NETWORK
+    kept = ("fit",) if has_own_source else fields.keys() - OF_THE_NETWORK
     return {f"data.{name}": fields[name] for name in kept}
 
 

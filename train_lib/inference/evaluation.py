@@ -59,9 +59,10 @@ def compare(
     runs = Run(Path(workdir)), Run(Path(other))
     names = [*dict.fromkeys(name for run in runs for name in run.manifest.class_names)]
     source = str(source or runs[0].labelled_now()[0])
-    answers = []
-    for run in runs:  # Each may prepare the images in its own way.
-        scored_on, split, seen = images_to_score([run, *runs], source, names)
+    # Each may prepare and group the images in its own way.
+    loaded = [images_to_score([run, *runs], source, names) for run in runs]
+    answers, scored_on, seen = [], loaded[0][0], loaded[0][2] | loaded[1][2]
+    for run, (_, split, _) in zip(runs, loaded, strict=True):
         own = _scored(run, split, seen, source).logits.argmax(1)
         answers.append(np.array([names.index(name) for name in run.manifest.class_names])[own])
     scored = scores.Scored(

@@ -18,10 +18,11 @@ class Promise(NamedTuple):
             return None
         if self.catch is not None and self.max_error is not None:
             raise UsageError("Ask to catch a class or for a greatest error, and not for both.")
-        if (scored := run.calibration()) is None:
+        if (scored := run.calibration()) is None or not len(scored.counted.labels):
+            advice = "" if run.settings.train.teacher else ", or with --config.data.folds=5"
             raise UsageError(
-                "A threshold is set on validation or out-of-fold images, and this run has only a "
-                "test set. Train it with a validation split, or with --config.data.folds=5."
+                "A threshold is set on answers for validation or out-of-fold images, and this run "
+                f"has stored none. Train it with a validation split{advice}."
             )
         if self.catch:
             return decisions.catching(scored, run.manifest.class_names, *self.catch)

@@ -1,5 +1,6 @@
 """`labels.csv`: every decision, on disk before it counts. A spreadsheet may change it meanwhile."""
 
+import contextlib
 import csv
 import io
 import os
@@ -14,7 +15,7 @@ from randms.train_lib.cache import stamp
 from randms.train_lib.data.readers import table, table_columns
 from randms.train_lib.data.readers.class_names import class_name
 from randms.train_lib.data.readers.split_names import split_named
-from randms.train_lib.data.readers.table_paths import direct_path
+from randms.train_lib.data.readers.table_paths import direct_path, locate
 from randms.train_lib.errors import UsageError
 
 # How a row came about. One that another program wrote has no origin.
@@ -31,6 +32,11 @@ class Entry(NamedTuple):
     origin: str = ""
     digest: str = ""
     cells: tuple[str, ...] = ()  # The whole row as it was read, with any columns of the user's.
+
+    @property
+    def has_class(self) -> bool:
+        """To be of none of the classes counts as one."""
+        return bool(self.label) or self.origin == NONE_OF_THEM
 
 
 Changes = Mapping[Path, Entry | None]  # None removes a row.
@@ -65,20 +71,19 @@ class LabelsFile:
         """Reads it again if another program has changed it, and says whether one had."""
         if not self.path.exists() or (version := stamp(self.path)) == self._version:
             return False  # If it has been removed, the next change writes all of it again.
-        header, rows, delimiter = table.read_plain(self.path)
+        (header, _, rows), splits, delimiter = table.read_plain(self.path)
         header = [*header, *(name for name in _OURS if not table_columns.has(header, name))]
         places = [table_columns.column(header, name) for name in ("path", *_OURS)]
         entries = {}
-        for row in rows:
+        files = self._located([row[places[0]] for row in rows], splits)
+        for row, file, default in zip(rows, files, splits or ["train"] * len(rows), strict=True):
             cells = (*row, *[""] * (len(header) - len(row)))
-            name, label, *others = (cells[place] for place in places)
+            name, label, split, origin, digest = (cells[place] for place in places)
             label = "" if table_columns.is_missing(label) else class_name(label)
-            path = Path(os.path.abspath(direct_path(name, self.path.parent)))  # noqa: PTH100
-            if path in entries:
+            if (path := Path(os.path.abspath(file))) in entries:  # noqa: PTH100
                 raise UsageError(f"{self.path} has two rows for {name}. Remove one of them.")
-            split, origin, digest = others
-            split = split_named(split) or split or "train"
-            entries[path] = Entry(label, split, origin.lower(), digest, cells)
+            split = split_named(split) or split or default
+            entries[path] = Entry(label, split, origin, digest, cells)
         self.entries, self._version, self._lines = entries, version, {}
         self._header, self._delimiter, self._places = header, delimiter, places
         return True
@@ -105,6 +110,12 @@ class LabelsFile:
         return "".join(
             ["\ufeff", self._line(self._header), *map(known.__getitem__, entries.items())]
         )
+
+    def _located(self, names: list[str], splits: list[str] | None) -> list[Path]:
+        """As training finds them. The rows of photos that are missing are kept."""
+        with contextlib.suppress(ValueError):
+            return locate(names, splits, self.path) if names else []
+        return [direct_path(name, self.path.parent) for name in names]
 
     def _cells(self, path: Path, entry: Entry, folder: Path) -> list[str]:
         cells = [*entry.cells, *[""] * (len(self._header) - len(entry.cells))]

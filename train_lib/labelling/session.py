@@ -286,9 +286,7 @@ class Session:
 
     def _training(self) -> tuple[Labels, tuple[str, ...]]:
         """Confirmed predictions come last, since they teach least."""
-        photos = self._ready(
-            lambda e: e.split == "train" and (e.label or e.origin == origins.NONE_OF_THEM)
-        )
+        photos = self._ready(lambda entry: entry.split == "train" and entry.has_class)
         photos.sort(key=lambda photo: self.labels.entries[photo.path].origin == origins.CONFIRMED)
         labels = tuple((photo.row or 0, self._class_of(photo)) for photo in photos)
         return labels, (*self.classes, *[NONE] * any(name == NONE for _, name in labels))
@@ -301,7 +299,7 @@ class Session:
         return pool, [classes[i] for i in logits.argmax(1)], first - second
 
     def _tested(self) -> list[Photo]:
-        return self._ready(lambda entry: entry.split == "test" and entry.origin != origins.SKIPPED)
+        return self._ready(lambda entry: entry.split == "test" and entry.has_class)
 
     def _class_of(self, photo: Photo) -> str:
         return self.labels.entries[photo.path].label or NONE

@@ -61,3 +61,11 @@ def test_auto_cross_validates_unless_there_are_other_images_to_score(
     dataset = data.load(noise(tmp_path / "noise.npz", count), folds="auto", **options)
     assert (dataset.folds, dataset.validation is None) == (expected, bool(expected))
     assert data.load("fashion_mini", folds="auto").folds == 0
+
+
+def test_a_run_that_starts_from_another_scores_the_new_images(tmp_path):
+    old, new = noise(tmp_path / "old.npz", 120), noise(tmp_path / "new.npz", 121)
+    train_and_evaluate(tiny.config(old, data__folds=2, train__steps=2), tmp_path / "old")
+    changes = {"data__folds": "auto", "model__weights": str(tmp_path / "old"), "train__steps": 2}
+    result = train_and_evaluate(tiny.config(new, **changes), tmp_path / "new")
+    assert result["num_groups"] == 1

@@ -40,7 +40,7 @@ def test_it_finds_a_planted_mark(network, photos, hub_weights, tmp_path):
     peaks = [divmod(heatmap(model, image, 1).argmax(), SIDE) for image in images[41::2]]
     assert np.mean((np.array(peaks) // (SIDE // 2) == quarters[41::2]).all(1)) > 0.8
 
-    Image.fromarray(images[41]).resize((90, 60)).save(photo := tmp_path / "a.png")
+    Image.fromarray(images[41]).resize((336, 224)).save(photo := tmp_path / "a.png")
     assert (
         main(["predict", f"--workdir={tmp_path / 'run'}", f"--heatmaps={tmp_path}", str(photo)])
         == 0

@@ -125,7 +125,7 @@ def test_a_class_names_no_folder_elsewhere(name, tmp_path):
 
 def test_thresholds_change_the_labels_and_say_what_they_cost(photo_run, command):
     photos, run, _ = photo_run
-    status, out, err = command("predict", f"--workdir={run}", "--max-error=0.2", photos)
+    status, out, err = command("predict", f"--workdir={run}", "--max-error=0.3", photos)
     rows, least = (
         [*csv.DictReader(io.StringIO(out))],
         softmax(Run(run).scored().logits).max(1).min(),

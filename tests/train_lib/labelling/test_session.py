@@ -109,6 +109,21 @@ def test_what_a_spreadsheet_saves_meanwhile_is_kept(begin):
     assert session.labels.path.read_bytes() == latin
 
 
+def test_a_table_of_the_users_keeps_its_splits_and_its_images(begin, pile):
+    rows = [
+        "red 0.png,red,Train",
+        "green 1.png,green,Train",
+        "red 3.png,red,Test",
+        "red 6.png,,Test",
+    ]
+    (file := pile.parent / "labels.csv").write_text("\n".join(["image,label,set", *rows]))
+    session = begin()
+    assert not session.missing() and session.accuracy()["tested"] == 1
+    label_some(session, 1)
+    assert [row["split"] for row in table(session)] == ["train"] * 2 + ["test"] * 2 + ["train"]
+    assert all((file.parent / row["image"]).is_file() for row in table(session))
+
+
 def test_a_full_disk_changes_nothing(begin, monkeypatch):
     label_some(session := begin(), 2)
     before = table(session), {*session.labels.path.parent.iterdir()}

@@ -42,15 +42,18 @@ def list_paths(path: Path) -> Listing:
     return Listing.of_files(path.parent, examples, table.header)
 
 
-def read_plain(path: Path) -> tuple[list[str], list[list[str]], str]:
-    """The header, rows and delimiter of a table that begins with its header."""
+def read_plain(path: Path) -> tuple[Table, list[str] | None, str]:
+    """A table that begins with its header, any splits that it has under another name than `split`,
+    and its delimiter.
+    """
     with _reading(path) as text:
         for delimiter in _DELIMITERS if path.suffix.lower() != ".json" else "":
             (_, header), *rows = _rows(text, delimiter) or [(1, ["path", "label"])]
             if table_columns.names_path_and_label(header):
                 for kind in ("path", "label"):  # Neither may be in doubt.
                     table_columns.column(header, kind)
-                return header, _table(header, rows, delimiter).rows if rows else [], delimiter
+                found = _table(header, rows, delimiter) if rows else Table(header, [], [])
+                return found, table_columns.unheaded_splits(found), delimiter
         raise ValueError("its first line must name the columns `path` and `label`")
 
 

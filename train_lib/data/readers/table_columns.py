@@ -91,6 +91,13 @@ def read_columns(table: Table) -> tuple[list[str], list[str], list[str] | None, 
     return files, labels, splits, notes
 
 
+def unheaded_splits(table: Table) -> list[str] | None:
+    if has(table.header, "split") or not table.rows:
+        return None
+    rest = {*range(len(table.header))} - {column(table.header, x) for x in ("path", "label")}
+    return next(iter(_split_columns(table, sorted(rest), labelled=True).values()), None)
+
+
 def _places(header: Sequence[str], column: str) -> list[int]:
     for pattern in _HEADINGS.get(column, [column]):
         if places := [i for i, name in enumerate(header) if re.fullmatch(pattern, heading(name))]:
