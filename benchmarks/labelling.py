@@ -105,7 +105,7 @@ def speed(sets: Path, count: int, scratch: Path) -> None:
         path, name = sources[random.randint(len(sources))]
         image, (x, y, size) = (
             Image.open(path).convert("RGB").resize((400, 400)),
-            random.randint(80, size=3),
+            random.randint(80, size=3).tolist(),
         )
         image.crop((x, y, x + 240 + size, y + 240 + size)).save(folder / f"{name} {number}.jpg")
     classes = ",".join(x.name for x in suite.sets(sets))

@@ -4,6 +4,12 @@ import numpy as np
 from PIL import Image, ImageEnhance, ImageOps
 
 
+def enhanced(enhancer, factor):
+    """Rounded down, as by Pillow up to 13.0. A later op can magnify the one level of difference."""
+    start, end = (np.asarray(x, np.float32) for x in (enhancer.degenerate, enhancer.image))
+    return Image.fromarray((start + np.float32(factor) * (end - start)).clip(0, 255).astype("u1"))
+
+
 def _affine(image, *coefficients):
     return image.transform(image.size, Image.Transform.AFFINE, coefficients)
 
@@ -12,10 +18,10 @@ OPS = {
     "identity": lambda x, v: x,
     "autocontrast": lambda x, v: ImageOps.autocontrast(x),
     "equalize": lambda x, v: ImageOps.equalize(x),
-    "brightness": lambda x, v: ImageEnhance.Brightness(x).enhance(v),
-    "color": lambda x, v: ImageEnhance.Color(x).enhance(v),
-    "contrast": lambda x, v: ImageEnhance.Contrast(x).enhance(v),
-    "sharpness": lambda x, v: ImageEnhance.Sharpness(x).enhance(v),
+    "brightness": lambda x, v: enhanced(ImageEnhance.Brightness(x), v),
+    "color": lambda x, v: enhanced(ImageEnhance.Color(x), v),
+    "contrast": lambda x, v: enhanced(ImageEnhance.Contrast(x), v),
+    "sharpness": lambda x, v: enhanced(ImageEnhance.Sharpness(x), v),
     "posterize": lambda x, v: ImageOps.posterize(x, int(v)),
     "solarize": lambda x, v: ImageOps.solarize(x, v),
     "rotate": lambda x, v: x.rotate(v),

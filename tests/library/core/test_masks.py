@@ -42,7 +42,7 @@ def test_a_resized_crop_takes_pillows_nearest_pixel_and_makes_up_no_class():
     _, masks = quickly(crop.apply_batch, draws, IMAGES[:, :17, :17], masks=two)
     for i, mask in enumerate(masks):
         (y, x), flip, (h, w) = randms.row(draws.params, i).values()
-        cut = Image.fromarray(two[i]).crop((x, y, x + w, y + h))
+        cut = Image.fromarray(two[i]).crop([*map(int, (x, y, x + w, y + h))])
         cut = cut.resize((17, 17), Image.Resampling.NEAREST)
         # The middle row and column may lie on the border of two pixels.
         same = mask == np.asarray(ImageOps.mirror(cut) if flip else cut)

@@ -38,7 +38,7 @@ def test_pixels_are_pillows_crop_and_bilinear_resize(shape):
     draws = jax.device_get(crop.draw_batch(KEY, images.shape).params)
     out = np.round(np.asarray(crop(KEY, images, np.eye(32))[0]) * 255)
     for i, ((y, x), (h, w)) in enumerate(zip(draws["corner"], draws["size"], strict=True)):
-        image = Image.fromarray(images[i].squeeze()).crop((x, y, x + w, y + h))
+        image = Image.fromarray(images[i].squeeze()).crop([*map(int, (x, y, x + w, y + h))])
         image = image.resize(shape[1::-1], Image.Resampling.BILINEAR)
         expected = np.asarray(ImageOps.mirror(image) if draws["flip"][i] else image)
         np.testing.assert_allclose(out[i].squeeze(), expected, atol=1)
