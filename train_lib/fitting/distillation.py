@@ -79,7 +79,8 @@ def lessons(job: Job) -> Lessons:
 
     # Only the answers are stored, so that a run's folder holds no picture.
     kept = job.store.kept("teacher", labelled)
-    of_pool, of_held_out, of_mixed = np.split(kept["logits"], np.cumsum([len(pool), len(held_out)]))
+    logits = kept["logits"] * np.float32(job.settings.train.temperature)
+    of_pool, of_held_out, of_mixed = np.split(logits, np.cumsum([len(pool), len(held_out)]))
     one_hot = np.eye(len(job.dataset.class_names), dtype=np.float32)[train.labels]
     targets = np.vstack([one_hot, scores.softmax(np.vstack([of_pool, of_mixed]))])
     shrink = functools.partial(_resized, shape=job.dataset.preprocessing.shape)

@@ -30,7 +30,7 @@ from randms.train_lib.errors import UsageError
 from randms.train_lib.features.backbone import Backbone
 from randms.train_lib.fitting.hyperparameters import variety, why_not_tune
 from randms.train_lib.fitting.initial_weights import earlier, initial_model
-from randms.train_lib.fitting.teacher import check_student, data_fields, teacher_run
+from randms.train_lib.fitting.teacher import check_student, inherited, teacher_run
 from randms.train_lib.inference import exporting
 from randms.train_lib.runs import matching
 from randms.train_lib.runs.folder import Run
@@ -57,7 +57,7 @@ def ask(config: Config, changes: Changes | None = None, run: Run | None = None) 
         kept = {path: stated.get(path, value) for path, value in needed.items()}
         changes = {**kept, "model.weights": weights, **changes}
     if (teacher := flatten(override(config, changes))["train.teacher"]) is not None:
-        own = data_fields(found := teacher_run(teacher), has_own_source="data.source" in stated)
+        own = inherited(found := teacher_run(teacher), has_own_source="data.source" in stated)
         own = {path: x for path, x in own.items() if path not in stated}
         changes = {**own, **changes, "train.teacher": str(found.folder.absolute())}
     return Request.of(flatten(override(config, changes)))

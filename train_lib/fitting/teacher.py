@@ -20,12 +20,17 @@ def teacher_run(folder: str | None) -> Run:
     return run
 
 
-def data_fields(teacher: Run, *, has_own_source: bool) -> dict[str, Any]:
-    """Its data, divided in the same way, so that the student is scored on the same images."""
+def inherited(teacher: Run, *, has_own_source: bool) -> dict[str, Any]:
+    """Its data, divided in the same way, so that the student is scored on the same images.
+
+    A high temperature flattens a teacher's probabilities until they teach nothing. So the student
+    learns them as they were before it, and takes that temperature for its own.
+    """
     places = {field: place for field, place in teacher.manifest.locations.items() if place}
     fields = teacher.settings.data | places
     kept = ("fit",) if has_own_source else fields.keys() - OF_THE_NETWORK
-    return {f"data.{name}": fields[name] for name in kept}
+    temperature = max(teacher.result.get("temperature", 1.0), 1.0)
+    return {f"data.{name}": fields[name] for name in kept} | {"train.temperature": temperature}
 
 
 def check_student(settings: Settings, dataset: data.Dataset, *, has_guesser: bool) -> None:

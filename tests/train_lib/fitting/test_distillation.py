@@ -73,6 +73,19 @@ def test_labels_that_the_teacher_learnt_give_no_score(taught, source, tmp_path, 
     json.dumps(result, allow_nan=False)
 
 
+def test_an_unsure_teacher_teaches_as_much_as_a_sure_one(taught, source, tmp_path):
+    train_and_evaluate(tiny.config(source, train__steps=40, train__temperature=50), tmp_path)
+    sure, unsure = (
+        resolve(ask(load_config("distil"), STUDENT | taught | changes))
+        for changes in ({}, {"train.teacher": str(tmp_path)})
+    )
+    first, second = (
+        distillation.lessons(Job(*x, Store(), None, None, None)) for x in (sure, unsure)
+    )
+    np.testing.assert_allclose(first.dataset.targets, second.dataset.targets, atol=1e-5)
+    assert unsure[0].train.temperature == 50
+
+
 def test_what_a_student_lacks_is_named(taught, tmp_path):
     np.savez(
         two := tmp_path / "two.npz",
