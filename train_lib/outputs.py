@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import io
 import itertools
 import json
 import logging
@@ -70,6 +71,15 @@ def is_ours(marker: Path) -> bool:
         return "randms" in read_json(marker)["versions"]
     except (UsageError, LookupError, TypeError):
         return False
+
+
+def marked_png(image: Any) -> bytes:
+    """A Pillow image as a PNG that `is_marked`, and so is never taken for data."""
+    from PIL import PngImagePlugin  # Most users of this module draw nothing.
+
+    (remarks := PngImagePlugin.PngInfo()).add_text("Software", "randms")
+    image.save(file := io.BytesIO(), "PNG", pnginfo=remarks)
+    return file.getvalue()
 
 
 def is_marked(info: Mapping[Any, Any]) -> bool:

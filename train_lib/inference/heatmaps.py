@@ -5,15 +5,14 @@ difference from the grid's mean raises the class's logit over the others, to fir
 """
 
 import functools
-import io
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from PIL import Image, PngImagePlugin
+from PIL import Image
 
-from randms.train_lib import data
+from randms.train_lib import data, outputs
 from randms.train_lib.classifier import Classifier, Weights
 from randms.train_lib.errors import UsageError
 from randms.train_lib.inference.model import Model
@@ -41,9 +40,7 @@ def drawn(model: Model, picture: data.Picture, label: int, side: int = 448) -> b
     share = np.asarray(heat).clip(0, 1)[..., None]
     pixels = np.asarray(photo) * (0.45 + 0.55 * share)
     pixels += 0.5 * share * (WARM - pixels)
-    (remarks := PngImagePlugin.PngInfo()).add_text("Software", "randms")  # So it is never data.
-    Image.fromarray(pixels.astype(np.uint8)).save(file := io.BytesIO(), "PNG", pnginfo=remarks)
-    return file.getvalue()
+    return outputs.marked_png(Image.fromarray(pixels.astype(np.uint8)))
 
 
 @functools.lru_cache(maxsize=8)

@@ -1,16 +1,15 @@
 """Picks the unlabelled images whose labels would teach a model most."""
 
 import contextlib
-import io
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageOps, PngImagePlugin
+from PIL import Image, ImageDraw, ImageOps
 from tqdm import tqdm
 
-from randms.train_lib import data
+from randms.train_lib import data, outputs
 from randms.train_lib.config import load_config
 from randms.train_lib.data import decoding, duplicates
 from randms.train_lib.errors import UsageError
@@ -78,9 +77,7 @@ def contact_sheet(suggestions: Sequence[Suggestion]) -> bytes:
         draw.text(
             (x + 4, y + 2), str(number + 1), font_size=18, stroke_width=2, stroke_fill="black"
         )
-    (remarks := PngImagePlugin.PngInfo()).add_text("Software", "randms")  # So it is never data.
-    sheet.save(file := io.BytesIO(), "PNG", pnginfo=remarks)
-    return file.getvalue()
+    return outputs.marked_png(sheet)
 
 
 def _first(files: Sequence[Path], count: int) -> list[Path]:
