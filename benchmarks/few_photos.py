@@ -21,7 +21,6 @@ import numpy as np
 from benchmarks import records, suite
 
 MAIN = Path(__file__).parents[1] / "main.py"
-RECORDS = "few_photos"
 
 
 def cpu_seconds(main: Path, *arguments: str, cache: Path) -> float:
@@ -63,18 +62,19 @@ def main() -> None:
     parser.add_argument("--per-class", type=int, default=5)
     parser.add_argument("--on", choices=("test", "pool"), default="test")
     parser.add_argument("--only", help="the names of some sets, with commas")
+    parser.add_argument("--records", default="few_photos", help="the file in measured/")
     parser.add_argument("--table", action="store_true")
     arguments, flags = parser.parse_known_args()
     if arguments.table:
         for measure_name in ("accuracy", "cpu_seconds"):
-            records.print_table(RECORDS, measure_name, rows=("name", "per_class", "on"))
+            records.print_table(arguments.records, measure_name, rows=("name", "per_class", "on"))
         return
     for seed in map(int, arguments.seeds.split(",")):
         for folder in suite.sets(arguments.sets, arguments.only):
             key = {"name": arguments.name, "per_class": arguments.per_class, "on": arguments.on}
             key |= {"set": folder.name, "seed": seed}
-            if not records.has(RECORDS, key):
-                records.add(RECORDS, key | measure(arguments, flags, folder, seed))
+            if not records.has(arguments.records, key):
+                records.add(arguments.records, key | measure(arguments, flags, folder, seed))
 
 
 if __name__ == "__main__":

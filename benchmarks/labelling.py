@@ -4,13 +4,14 @@
     python -m benchmarks.labelling SETS --speed=10000
 
 A simulated user drives the page's own session. `--speed` makes so many photos from the sets', and
-times the command's server.
+times the command's server, and its page in Chromium.
 """
 
 import argparse
 import contextlib
 import itertools
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -20,6 +21,7 @@ from pathlib import Path
 import numpy as np
 import requests
 from PIL import Image
+from playwright.sync_api import sync_playwright
 
 from benchmarks import records, suite
 from benchmarks.few_photos import MAIN
@@ -32,6 +34,17 @@ from randms.train_lib.labelling.session import Session
 
 SEEDS, RANDOM_DRAWS = 3, 5
 SCREEN, PREDICTIONS = 12, 32  # As on the page.
+# From a key until a frame has been drawn whose current photo is another, and is loaded.
+STOPWATCH = """() => {
+  window.times = [];
+  const current = () => document.querySelector(".tile.current img");
+  addEventListener("keydown", async (event) => {
+    const before = current();
+    do await new Promise(requestAnimationFrame);
+    while (current() === before || !current().naturalWidth);
+    setTimeout(() => times.push(performance.now() - event.timeStamp));
+  }, { capture: true });
+}"""
 
 
 def label_until(session: Session, truth: dict[Path, str], shown: list, count: int) -> None:
@@ -96,6 +109,20 @@ def simulate(folder: Path, seed: int, model, scratch: Path) -> dict[str, float]:
         return found | {"actions_per_cent": round(100 * actions / len(truth), 1)}
 
 
+def key_times(address: str, classes: list[str], count: int = 60) -> list[float]:
+    """In milliseconds, for a quick user, who presses three keys a second."""
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.goto(address, wait_until="networkidle")
+        page.evaluate(STOPWATCH)
+        for _ in range(count):
+            name = page.get_attribute(".tile.current", "title").split()[0]
+            page.keyboard.press(dict(zip(classes, "1234567890", strict=False)).get(name, "s"))
+            page.wait_for_timeout(333)
+        page.wait_for_function("(count) => times.length === count", arg=count)
+        return page.evaluate("times")
+
+
 def speed(sets: Path, count: int, scratch: Path) -> None:
     """Crops of the sets' photos, labelled by their set."""
     sources = [(photo.path, x.name) for x in suite.sets(sets) for photo in suite.pool(x)]
@@ -138,6 +165,8 @@ def speed(sets: Path, count: int, scratch: Path) -> None:
                 shown += more["photos"]
                 times.append((saved, ranked))
             found["saved_ms"], found["ranked_ms"] = np.median(times[-20:], 0)
+            keys = key_times(address, classes.split(","))
+            found["key_ms"], found["slowest_key_ms"] = np.median(keys), max(keys)
             status = Path(f"/proc/{server.pid}/status").read_text()
             found["peak_gb"] = int(status.partition("VmHWM:")[2].split()[0]) / 1e6
         finally:

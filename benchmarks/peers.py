@@ -2,7 +2,8 @@
 
     python -m benchmarks.peers SETS --workdir=DIR [--peer=siglip2] [--per-class=1,2,5,10,25]
 
-It needs torch, torchvision, timm, transformers and scikit-learn, and not this package.
+It needs torch, torchvision, timm, transformers and scikit-learn, and not this package. The
+networks run under autocast to bfloat16, which is twice as fast on a processor that has it.
 
 - `siglip2`, `dinov2_base`: the last layer's features at 224 px, with scikit-learn's logistic
   regression, and with the SVM of AutoGluon's few-shot mode, which standardises them and has
@@ -53,7 +54,9 @@ class Encoder:
         new = [photo for photo in photos if not files[photo].exists()]
         for some in (new[start : start + BATCH] for start in range(0, len(new), BATCH)):
             inputs = self.processor([*map(read, some)], return_tensors="pt")
-            for photo, row in zip(some, self.model(**inputs).pooler_output, strict=True):
+            with torch.autocast("cpu"):
+                rows = self.model(**inputs).pooler_output.float()
+            for photo, row in zip(some, rows, strict=True):
                 np.save(files[photo], row.numpy())
         return np.stack([np.load(files[photo]) for photo in photos])
 
@@ -80,10 +83,12 @@ def tuned_resnet(train: Photos, test: Photos, seed: int) -> np.ndarray:
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, RATE, EPOCHS * batches)
     for _ in range(EPOCHS):
         for rows in torch.randperm(len(train)).tensor_split(batches):
-            logits = model(torch.stack([augment(read(train[row])) for row in rows]))
-            torch.nn.functional.cross_entropy(logits, torch.tensor(numbers)[rows]).backward()
+            with torch.autocast("cpu"):
+                logits = model(torch.stack([augment(read(train[row])) for row in rows]))
+                loss = torch.nn.functional.cross_entropy(logits, torch.tensor(numbers)[rows])
+            loss.backward()
             optimizer.step(), optimizer.zero_grad(), schedule.step()
-    with torch.inference_mode():
+    with torch.inference_mode(), torch.autocast("cpu"):
         images = (tensor(read(photo).resize((224, 224)))[None] for photo in test)
         return names[[model.eval()(image).argmax().item() for image in images]]
 
@@ -95,6 +100,7 @@ def main() -> None:
     parser.add_argument("--peer", choices=(*ENCODERS, "resnet50"), default="siglip2")
     parser.add_argument("--per-class", default="5")
     parser.add_argument("--seeds", default="0,1,2")
+    parser.add_argument("--records", default="few_photos")
     arguments = parser.parse_args()
     peer, sets = arguments.peer, suite.sets(arguments.sets)
     encode = Encoder(peer, arguments.workdir) if peer in ENCODERS else None
@@ -103,7 +109,7 @@ def main() -> None:
         counts, seeds, sets, HEADS if encode else [""]
     ):
         key = {"name": f"{peer} {head}".strip(), "per_class": count, "on": "test"}
-        if records.has("few_photos", key := key | {"set": folder.name, "seed": seed}):
+        if records.has(arguments.records, key := key | {"set": folder.name, "seed": seed}):
             continue
         train, test = suite.draw(folder, count, seed)[0], suite.labelled(folder, "test")
         started = time.process_time()
@@ -114,7 +120,7 @@ def main() -> None:
         found = {"accuracy": round(100 * np.mean(answers == labels(test)), 2)}
         if not encode or (count, seed, head) == (5, 0, "logistic"):  # The others have a cache.
             found["cpu_seconds"] = round(time.process_time() - started, 1)
-        records.add("few_photos", key | found)
+        records.add(arguments.records, key | found)
 
 
 if __name__ == "__main__":

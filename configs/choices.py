@@ -22,6 +22,7 @@ TUNED = ("readout", "probe", "tune", "refit", *FROZEN[1:])
 # A pretrained network is left frozen if its head is already this accurate, or if its last layer
 # explains this share of the labels. Tuning then gains little, and can spoil what it knows.
 GOOD_ENOUGH, MOSTLY = 0.9, 0.5
+SIGLIP = "google/siglip2-base-patch16-224"  # The network that can read the classes' names.
 MOST_TAUGHT = 10_000  # Of a pool, the images that a teacher labels.
 
 SCRATCH = Family({}, {"sgd": (0.08, 3e-3), "muon": (0.02, 0.15), "adamw": (1e-3, 0.05)})

@@ -14,7 +14,7 @@ from randms.configs.shipped import shipped
 SIZES: dict[str, tuple[str, dict[str, object]]] = {
     "vit": ("pretrained_vit", {}),
     "quick": ("pretrained_vit", {"train.stages": choices.FROZEN, "model.scales": (1.0,)}),
-    "best": ("pretrained_vit", {"model.partner": "google/siglip2-base-patch16-224"}),
+    "best": ("pretrained_vit", {"model.partner": choices.SIGLIP}),
     "resnet18": ("pretrained_resnet18", {}),
 }
 

@@ -51,6 +51,9 @@ def claim(folder: Path, marker: str, *, wait: bool = False) -> Iterator[None]:
         lock.release()
 
 
+LooksOurs = Callable[[bytes], object]
+
+
 def check_renames_folders(folder: Path) -> None:
     """A checkpoint is a folder that gets its name once it is whole."""
     with tempfile.TemporaryDirectory(prefix=".randms", dir=folder) as scratch:
@@ -117,11 +120,11 @@ def write_whole(path: Path, content: bytes) -> None:
         draft.unlink(missing_ok=True)  # It would keep a full disk full.
 
 
-def write_beside_theirs(path: Path, content: bytes, looks_ours: Callable[[bytes], object]) -> Path:
+def write_beside_theirs(path: Path, content: bytes, looks_ours: LooksOurs | None = None) -> Path:
     """Writes `path`, or takes another name if a file there is not one that randms left so."""
     others = (path.with_stem(f"{path.stem}.randms{n or ''}") for n in itertools.count())
     places = itertools.chain([path], others)
-    place = next(p for p in places if is_free(p, lambda file: looks_ours(file.read_bytes())))
+    place = next(p for p in places if is_free(p, looks_ours))
     if place != path:
         logger.warning("%s is not as randms wrote it, so this one is %s.", path, place.name)
     write_listed(place, content)
@@ -144,17 +147,17 @@ def as_file_name(text: str) -> str:
     return re.sub(r'[\x00-\x1f<>:"/\\|?*]|^\.|[. ]$', "_", text[:60]) or "_"
 
 
-def is_free(path: Path, looks_ours: Callable[[Path], object]) -> bool:
+def is_free(path: Path, looks_ours: LooksOurs | None = None) -> bool:
     """Whether nothing is there, or a file that is as randms left it.
 
     A ledger in the folder has the digest of each file written. `looks_ours` decides for a file
-    that the ledger lacks, as one is after a copy or from an earlier release.
+    that the ledger lacks, as one is after a copy.
     """
     if path.is_symlink() or not path.is_file():
         return not os.path.lexists(path)
     if digests := _ledger(path).get(path.name):
         return hashlib.sha256(path.read_bytes()).hexdigest() in digests
-    return bool(looks_ours(path))
+    return bool(looks_ours and looks_ours(path.read_bytes()))
 
 
 def write_listed(path: Path, content: bytes) -> None:
@@ -162,11 +165,6 @@ def write_listed(path: Path, content: bytes) -> None:
     digests = [hashlib.sha256(x).hexdigest() for x in (content, *_content(path))]
     write_json(path.with_name(LEDGER), _ledger(path) | {path.name: digests})
     write_whole(path, content)
-
-
-def is_unlisted(path: Path) -> bool:
-    """Whether a file is there that the ledger has never had."""
-    return path.is_file() and path.name not in _ledger(path)
 
 
 def _ledger(beside: Path) -> dict[str, list[str]]:

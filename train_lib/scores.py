@@ -68,8 +68,7 @@ class Scored(NamedTuple):
             if summary[measure] is None:
                 return None
             shares = self.by_group(np.ones(len(self.labels)), balanced=measure != "accuracy")
-            count = shares.sum() ** 2 / np.square(shares).sum()  # Kish's effective size.
-            low, high = wilson(summary[measure], count / widening)
+            low, high = wilson(summary[measure], effective_size(shares) / widening)
             return [low, high + (1 - high) / folds if folds else high]
 
         return {f"{name}_interval": interval(name) for name in ("accuracy", "balanced_accuracy")}
@@ -94,6 +93,12 @@ def softmax(logits: np.ndarray) -> np.ndarray:
     return odds / odds.sum(-1, keepdims=True)
 
 
+def margins(values: np.ndarray) -> np.ndarray:
+    """By how much the greatest value of each row leads the next."""
+    second, first = np.partition(values, -2)[..., -2:].T
+    return first - second
+
+
 def are_unequal(counts: np.ndarray) -> bool:
     """Of the classes that are present."""
     return bool(counts.max() > UNEQUAL * counts[counts > 0].min())
@@ -105,6 +110,11 @@ def headline(trained: np.ndarray, scored: np.ndarray) -> str:
         return "accuracy"
     is_unequal = any(are_unequal(np.bincount(labels)) for labels in (trained, scored))
     return "balanced_accuracy" if is_unequal else "accuracy"
+
+
+def effective_size(weights: np.ndarray) -> float:
+    """Kish's: the number of equal, independent trials that are as precise as ones so weighted."""
+    return weights.sum() ** 2 / np.square(weights).sum()
 
 
 def wilson(share: float, count: float) -> list[float]:

@@ -66,7 +66,7 @@ def test_a_run_that_is_cut_short_keeps_its_steps_and_their_pace(tmp_path):
     assert (row["cut_short"], row["step"], row["seconds_a_step"]) == (True, 20, 0.1)
 
 
-class Seat:
+class Resources:
     """A contender's end of a pipe, which gives these answers and then does `at_last`."""
 
     def __init__(self, answers, at_last):
@@ -83,8 +83,8 @@ class Seat:
 
 def test_a_race_that_is_cut_short_keeps_its_turns():
     seats = {
-        "broken": [Seat([], EOFError)],
-        "ours": [Seat([1.0, (10, 1, 5), (30, 1, 5)], KeyboardInterrupt)],
+        "broken": [Resources([], EOFError)],
+        "ours": [Resources([1.0, (10, 1, 5), (30, 1, 5)], KeyboardInterrupt)],
     }
     rows = []
     with pytest.raises(KeyboardInterrupt):

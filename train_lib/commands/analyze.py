@@ -27,11 +27,8 @@ def run(arguments: argparse.Namespace) -> None:
     with plots.style():
         findings = analysis.analyze(study, arguments)
         pictures = [*map(plots.png, findings.figures)]
-    # One that an earlier release wrote is known by the picture beside it.
-    picture = workdir / f"{name}.png"
-    was_ours = outputs.is_unlisted(picture) and plots.is_ours(picture.read_bytes())
     values = outputs.json_bytes(findings.values)
-    paths = [outputs.write_beside_theirs(workdir / f"{name}.json", values, lambda _: was_ours)]
+    paths = [outputs.write_beside_theirs(workdir / f"{name}.json", values)]
     for suffix, png in zip(("", "_maps"), pictures, strict=False):
         paths.append(
             outputs.write_beside_theirs(workdir / f"{name}{suffix}.png", png, plots.is_ours)

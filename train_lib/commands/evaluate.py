@@ -22,7 +22,7 @@ def run(arguments: argparse.Namespace) -> None:
     is_corrupted, is_sweep = arguments.corrupted is not None, not Run(arguments.workdir).is_started
     has_promise = any(value is not None for value in promise.values())
     if sum([bool(arguments.against), is_corrupted, has_promise]) > 1:
-        raise UsageError("--against, --corrupted and a threshold do not go together.")
+        raise UsageError("Give only one of --against, --corrupted, --catch and --max-error.")
 
     def score(workdir: Path) -> dict[str, Any]:
         if is_corrupted:

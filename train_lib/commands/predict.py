@@ -32,7 +32,7 @@ def run(arguments: argparse.Namespace) -> None:
         order = np.argsort(-p, kind="stable")
         others = [i for i in order if names[i] != prediction.label][: top - 1]
         cells = [*prediction[:3], *(x for i in others for x in (names[i], float(p[i])))]
-        margin = [float(p[order[0]] - p[order[1]])] * arguments.details
+        margin = [float(p[order[0]] - p[order[1]])] if arguments.details else []
         return [*cells, *margin, {True: "yes", False: "no", None: ""}[prediction.familiar]]
 
     def rows() -> Iterator[list[object]]:
@@ -47,12 +47,13 @@ def run(arguments: argparse.Namespace) -> None:
             if folder := arguments.heatmaps:
                 name = f"{file.stem[:100]}.{outputs.as_file_name(prediction.label)}.png"
                 outputs.write_new(folder / name, predictor.heatmap(prediction))
-            unfamiliar.extend([file] * (prediction.familiar is False))
+            if prediction.familiar is False:
+                unfamiliar.append(file)
             yield row(prediction)
 
     others = [f"{name}_{rank}" for rank in range(2, top + 1) for name in ("label", "probability")]
-    header = ["path", "label", "probability", *others, *["margin"] * arguments.details, "familiar"]
-    print_csv(header, rows())
+    details = ["margin"] if arguments.details else []
+    print_csv(["path", "label", "probability", *others, *details, "familiar"], rows())
     if unfamiliar:
         logger.warning(
             f"{len(unfamiliar)} of {len(files)} images are unlike the training ones, so their "

@@ -51,8 +51,8 @@ def cache_compilations() -> None:
         os.environ.update({name.upper(): str(value) for name, value in settings.items()})
 
 
-def be_a_job() -> None:
-    """One of several, whose bars and steps would only tear one another's."""
+def init_job() -> None:
+    """Sets up one of a sweep's processes. It logs only which run it is on, and any warning."""
     tune()
     _hush_orbax()
     logging.getLogger("randms").addHandler(logging.StreamHandler())

@@ -33,7 +33,7 @@ def run(arguments: argparse.Namespace) -> None:
     elif arguments.index is not None:
         _run_one(sweep, workdir, arguments.index)
     else:
-        failures = running.run_sweep(workdir, sweep, jobs=arguments.jobs, prepare=process.be_a_job)
+        failures = running.run_sweep(workdir, sweep, jobs=arguments.jobs, prepare=process.init_job)
         print(write_report(workdir, images=not arguments.no_images))
         running.raise_if_any(failures)
 

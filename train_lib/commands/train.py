@@ -34,6 +34,8 @@ def run(arguments: argparse.Namespace) -> None:
         logger.info(
             "This trains from scratch. With few photos, --config=finetune is likely far better."
         )
+    page = workdir / "report.html"
+    has_page = Run(workdir).is_complete and page.exists()
     result = train(request, workdir)
     if parallel.is_first_host():
         work = f"{result['steps']} steps" if result["steps"] else "Fitting a head"
@@ -41,7 +43,8 @@ def run(arguments: argparse.Namespace) -> None:
         print(f"{work} on {result['num_train']} images took {result['seconds']:.0f} s.", end=" ")
         print(f"The run is in {workdir}.")
         with contextlib.suppress(PermissionError):  # A finished run that is read-only.
-            print(f"Its report is {write_page(workdir, images=not arguments.no_images)}.")
+            page = page if has_page else write_page(workdir, images=not arguments.no_images)
+            print(f"Its report is {page}.")
 
 
 def _default_workdir(config: str, settings: Request) -> Path:

@@ -23,36 +23,37 @@ class Analysis(NamedTuple):
 
 ANALYSES = {
     "diversity": Analysis(
-        "The variance of a method's samples about one image (RandMSAugment's Tables 2 and 10).",
+        "The variance of one image's augmented samples (RandMSAugment's Tables 2 and 10).",
         (
-            ("--draws", 10_000, "samples in a whole cloud"),
-            ("--components", 100, "principal variances to sum"),
-            ("--clouds", 24, "images that get a whole cloud"),
-            ("--anchors", 4000, "images that get a small one"),
+            ("--draws", 10_000, "augmented samples of each image that gets a PCA"),
+            ("--components", 100, "principal components whose variances are summed"),
+            ("--clouds", 24, "images that get a PCA"),
+            ("--anchors", 4000, "images whose total variance is estimated from a few samples"),
         ),
     ),
     "tsne": Analysis(
-        "A map of the methods' samples about a few images (RandMSAugment's Figure 2).",
-        (("--draws", 150, "samples in a cloud"), ("--clouds", 5, "images that get a cloud")),
+        "A t-SNE map of augmented samples of a few images (RandMSAugment's Figure 2).",
+        (("--draws", 150, "augmented samples of each image"), ("--clouds", 5, "images to show")),
     ),
     "realism": Analysis(
-        "A clean network's loss on augmented held-out images (RandMSAugment's Figures 3a and 9).",
-        (("--draws", 5000, "samples of a method, and at least one an image"),),
+        "The loss on augmented held-out images of a network trained without the method "
+        "(RandMSAugment's Figures 3a and 9).",
+        (("--draws", 5000, "samples of each method, and at least one of each image"),),
     ),
     "convergence": Analysis(
         "The training risk against steps (RandMSAugment's Figures 5a-b and 8c-d, and Table 3)."
     ),
     "gradcam": Analysis(
-        "How much right answers rest on low and high features (RandMSAugment's Figures 5c-d and "
-        "8a-b)."
+        "How much correct answers depend on low-level and high-level features, by Grad-CAM "
+        "(RandMSAugment's Figures 5c-d and 8a-b)."
     ),
     "hog_svm": Analysis(
-        "Hand-made features and an SVM, beside the networks trained so far (RandMSAugment's "
+        "An SVM on HOG features, compared with the networks trained so far (RandMSAugment's "
         "Figure 3b)."
     ),
     "bias": Analysis(
         "How far a method moves labels: WeMix's δ_y, and so a guide to MixLoss's δ.",
-        (("--draws", 10_000, "samples of a method, about"),),
+        (("--draws", 10_000, "the approximate number of samples of each method"),),
     ),
 }
 
@@ -67,8 +68,8 @@ def _command(add_arguments: Callable[[Parser], None]) -> Callable[[Parser], None
 
 @_command
 def _train(parser: Parser) -> None:
-    """Train, or go on from a checkpoint. The default command."""
-    _config(parser, otherwise=f"{USUAL}; with no override either, that of the run in the workdir")
+    """Train a model, or resume from a checkpoint. This is the default command."""
+    _config(parser, otherwise=f"{USUAL}; with no overrides, a run in the workdir keeps its own")
     parser.add_argument(
         "--workdir", type=Path, help="the run's folder (default: in runs/, named by the settings)"
     )
@@ -77,9 +78,11 @@ def _train(parser: Parser) -> None:
     hosts.add_argument(
         "--distributed", action="store_true", help="join the SLURM job or TPU pod that JAX detects"
     )
-    hosts.add_argument("--coordinator", metavar="ADDRESS:PORT", help="host 0, on other clusters")
+    hosts.add_argument(
+        "--coordinator", metavar="ADDRESS:PORT", help="the address of host 0, on any other cluster"
+    )
     hosts.add_argument("--hosts", type=int, help="how many hosts there are")
-    hosts.add_argument("--host-id", type=int, help="which one this is, from 0")
+    hosts.add_argument("--host-id", type=int, help="this host's number, from 0")
 
 
 @_command
@@ -87,9 +90,11 @@ def _preview(parser: Parser) -> None:
     """Draw the batch that a step trains on."""
     _config(parser)
     parser.add_argument(
-        "--out", type=Path, default=Path("preview.png"), help="default: %(default)s"
+        "--out", type=Path, default=Path("preview.png"), help="the PNG (default: %(default)s)"
     )
-    parser.add_argument("--step", type=int, default=0, help="counted from 0 (the default)")
+    parser.add_argument(
+        "--step", type=int, default=0, help="the training step (default: 0, the first)"
+    )
     parser.add_argument(
         "--count",
         type=int,
@@ -107,14 +112,17 @@ def _evaluate(parser: Parser) -> None:
         nargs="?",
         const="",
         metavar="DIR",
-        help="score under the common corruptions: CIFAR-C's files in DIR, or else our own",
+        help="score on corrupted images: CIFAR-C's files in DIR, or with no DIR, generated ones",
     )
     _measure(parser)
     parser.add_argument("--data", help="any data source (default: what the run was scored on)")
     parser.add_argument(
-        "--against", type=Path, metavar="RUN", help="compare with it, on images new to both"
+        "--against",
+        type=Path,
+        metavar="RUN",
+        help="compare with another run, on the images that neither was trained on",
     )
-    _promise(parser)
+    _thresholds(parser)
     parser.add_argument("--json", action="store_true", help="print JSON in place of a table")
 
 
@@ -124,9 +132,12 @@ def _predict(parser: Parser) -> None:
     model = parser.add_mutually_exclusive_group(required=True)
     model.add_argument("--workdir", type=Path, help="a run's folder")
     model.add_argument(
-        "--classes", type=names, metavar="A,B", help="with no run, label by these names alone"
+        "--classes",
+        type=names,
+        metavar="A,B",
+        help="classify zero-shot, from these class names, with no run",
     )
-    _promise(parser)
+    _thresholds(parser)
     parser.add_argument(
         "--sort-into", type=Path, metavar="DIR", help="copy each image into its class's folder"
     )
@@ -141,14 +152,18 @@ def _predict(parser: Parser) -> None:
 @_command
 def _label(parser: Parser) -> None:
     """Label a folder of photos in the browser, with a model that learns as you go."""
-    parser.add_argument("folder", type=Path, help="photos, at any depth")
-    parser.add_argument("--classes", type=names, default=[], metavar="A,B", help="to begin with")
+    parser.add_argument(
+        "folder", type=Path, help="a folder of photos, whose subfolders are read too"
+    )
+    parser.add_argument(
+        "--classes", type=names, default=[], metavar="A,B", help="the class names to start with"
+    )
     parser.add_argument(
         "--labels",
         type=Path,
         default=Path("labels.csv"),
         metavar="FILE",
-        help="default: %(default)s",
+        help="the CSV in which the labels are kept (default: %(default)s)",
     )
     parser.add_argument("--port", type=int, default=0, help="default: any that is free")
     parser.add_argument("--no-browser", action="store_true", help="only print the page's address")
@@ -166,7 +181,9 @@ def _review(parser: Parser) -> None:
 def _suggest(parser: Parser) -> None:
     """Pick the images to label next, as CSV."""
     parser.add_argument("--workdir", type=Path, help="a finished run's folder, if there is one yet")
-    parser.add_argument("--no-images", action="store_true", help="draw no contact sheet in it")
+    parser.add_argument(
+        "--no-images", action="store_true", help="save no contact sheet in the run's folder"
+    )
     parser.add_argument("--count", type=int, required=True, help="how many images you will label")
     _paths(parser)
 
@@ -177,12 +194,15 @@ def _export(parser: Parser) -> None:
     _finished_run(parser)
     parser.add_argument("--out", type=Path, required=True, help="the folder to write")
     parser.add_argument(
-        "--format", choices=("jax", "onnx"), default="jax", help="onnx adds model.onnx"
+        "--format",
+        choices=("jax", "onnx"),
+        default="jax",
+        help="onnx writes model.onnx as well as the JAX files",
     )
     parser.add_argument(
-        "--int8", action="store_true", help="make a transformer's model.onnx smaller and faster"
+        "--int8", action="store_true", help="quantise a transformer's model.onnx to 8 bits"
     )
-    _promise(parser)
+    _thresholds(parser)
 
 
 @_command
@@ -195,38 +215,44 @@ def _compare(parser: Parser) -> None:
     parser.add_argument(
         "--methods", metavar="A,B", help=f"default: {','.join(COMPARED)}, and the config's own"
     )
-    parser.add_argument("--seeds", type=int, default=3, help="runs a method (default: %(default)s)")
+    parser.add_argument(
+        "--seeds", type=int, default=3, help="runs of each method (default: %(default)s)"
+    )
     _config(parser, default="compare")
     _no_images(parser)
 
 
 @_command
 def _sweep(parser: Parser) -> None:
-    """Run a config's grid, or one point of it."""
+    """Train every combination of some settings, or one of them."""
     _config(parser)
     parser.add_argument(
         "--workdir", type=Path, help="the sweep's folder (default: runs/CONFIG-sweep)"
     )
     _grid(parser)
     instead = parser.add_mutually_exclusive_group()
-    instead.add_argument("--index", type=int, help="run only this point, counted from 0")
-    instead.add_argument("--jobs", type=int, default=1, help="run so many points at once")
-    instead.add_argument("--list", action="store_true", help="list the points, and run none")
+    instead.add_argument("--index", type=int, help="train only this run, counted from 0")
+    instead.add_argument("--jobs", type=int, default=1, help="train this many runs at once")
+    instead.add_argument("--list", action="store_true", help="list the runs, and train none")
     _no_images(parser)
 
 
 @_command
 def _report(parser: Parser) -> None:
-    """Write the page and the table of a run or a sweep."""
+    """Write the HTML report and the table of a run or a sweep."""
     folder = parser.add_mutually_exclusive_group(required=True)
     folder.add_argument("folder", type=Path, nargs="?", help="a run, a sweep, or a folder of runs")
-    folder.add_argument("--workdir", type=Path, help="the same")
+    folder.add_argument("--workdir", type=Path, help="another way to give the folder")
     parser.add_argument(
-        "--baseline", metavar="NAME", help="the row that gains are over, with intervals"
+        "--baseline", metavar="NAME", help="the row to compare the others with, with 95%% intervals"
     )
     _measure(parser)
     parser.add_argument(
-        "--name", action="append", default=[], metavar="ROW:NAME", help="what to call a row"
+        "--name",
+        action="append",
+        default=[],
+        metavar="ROW:NAME",
+        help="rename a row; may be repeated",
     )
     _no_images(parser)
 
@@ -253,7 +279,7 @@ def _analyze(parser: Parser) -> None:
 
 @_command
 def _list(parser: Parser) -> None:
-    """Name the methods, objectives, models and configs, with their options."""
+    """List the methods, objectives, models and configs, with their options."""
 
 
 def count(text: str) -> int:
@@ -273,22 +299,24 @@ def class_and_share(text: str) -> tuple[str, float]:
 
 
 def _measure(parser: Parser) -> None:
-    parser.add_argument("--measure", choices=MEASURES, help="what a sweep's table shows")
+    parser.add_argument(
+        "--measure", choices=MEASURES, help="the measure that a sweep's table shows"
+    )
 
 
-def _promise(parser: Parser) -> None:
+def _thresholds(parser: Parser) -> None:
     promise = parser.add_mutually_exclusive_group()
     promise.add_argument(
         "--catch",
         type=class_and_share,
         metavar="CLASS:0.95",
-        help="set the threshold that finds this share of a class",
+        help="set the threshold so that this class has at least this recall",
     )
     promise.add_argument(
         "--max-error",
         type=float,
         metavar="0.05",
-        help="answer 'unsure' as often as it takes to be wrong on no more than this of the rest",
+        help="answer 'unsure' often enough to keep the other answers' error rate under this",
     )
 
 
@@ -308,7 +336,11 @@ def _finished_run(parser: Parser) -> None:
 
 def _paths(parser: Parser) -> None:
     parser.add_argument(
-        "paths", metavar="PATH", type=Path, nargs="+", help="an image, or a folder at any depth"
+        "paths",
+        metavar="PATH",
+        type=Path,
+        nargs="+",
+        help="an image, or a folder, whose subfolders are read too",
     )
 
 

@@ -18,10 +18,10 @@ def check_classes(given: Source, source: str) -> None:
         raise UsageError(f"{source} has no training images, only {' and '.join(given.splits)}.")
     trained = np.unique(given.splits["train"].labels)
     for name, split in given.splits.items():
-        if strangers := [given.class_names[i] for i in np.setdiff1d(split.labels, trained)]:
+        if unknown := [given.class_names[i] for i in np.setdiff1d(split.labels, trained)]:
             raise UsageError(
                 f"The {name} split of {source} has classes that its training split lacks: "
-                f"{', '.join(map(repr, strangers))}."
+                f"{', '.join(map(repr, unknown))}."
             )
     if len(trained) < 2:
         only = given.class_names[trained[0]]

@@ -31,6 +31,12 @@ def row_names(array: str, count: int) -> list[str]:
     return [f"{array}[{row}]" for row in range(count)]
 
 
+def ranks_in_class(labels: np.ndarray) -> np.ndarray:
+    """For each label, how many of its class come before it."""
+    order = np.argsort(labels, kind="stable")
+    return (np.arange(len(labels)) - np.searchsorted(labels[order], labels[order]))[order.argsort()]
+
+
 def as_pillow(image: np.ndarray) -> Image.Image:
     return Image.fromarray(image[..., 0] if image.shape[2:] == (1,) else image)
 
@@ -91,10 +97,12 @@ class Split:
     def evenly(self, most: int) -> "Split":
         """At most so many examples, always the same, shared as evenly as can be among classes."""
         order = np.random.RandomState(0).permutation(len(self))
-        by_class = order[np.argsort(self.labels[order], kind="stable")]
-        labels = self.labels[by_class]
-        ranks = np.arange(len(self)) - np.searchsorted(labels, labels)
-        return self.take(np.sort(by_class[np.argsort(ranks, kind="stable")[:most]]))
+        ranks = ranks_in_class(labels := self.labels[order])
+        return self.take(np.sort(order[np.lexsort((labels, ranks))[:most]]))
+
+    def in_named_groups(self, names: np.ndarray) -> np.ndarray:
+        """Whether each image has a subject, such as a patient, that is among these."""
+        return (self.group_names != "") & np.isin(self.group_names, names)
 
     def scored(self, logits: np.ndarray) -> scores.Scored:
         return scores.Scored(logits, self.labels, self.groups)

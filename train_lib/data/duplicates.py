@@ -19,7 +19,7 @@ from randms.train_lib.data import pictures, thumbnails
 from randms.train_lib.data.dataset import Split, Target
 
 PARTNERS, SPARE_PAIRS = 3, 4096  # For each image; and in all, beyond each one's first.
-MOST_IN_ONE_PILE, PILE, DEALS = 2048, 256, 5
+MOST_IN_ONE_BUCKET, BUCKET, RANDOM_TREES = 2048, 256, 5
 MOST_SEARCHES = 8
 # Near-duplicates correlate this much better than nine in ten unrelated pairs do, within this range.
 MARGIN, THRESHOLDS = 0.45, (0.6, 0.97)
@@ -90,11 +90,15 @@ def find(*splits: Split) -> Found:
     return Found(*(numbers[np.argsort(order)][versions] for numbers in (copies, groups)))
 
 
-def shared(first: Split, second: Split, *, near: bool) -> np.ndarray:
-    """Which of the first's images have a copy in the second, or else a near-duplicate."""
-    found = find(first, second)
+def shared(first: Split, second: Split, *context: Split, near: bool) -> np.ndarray:
+    """Which of the first's images have a copy in the second, or else a near-duplicate.
+
+    `context` has the rest of the second's source. Without it, a burst that fills most of a class
+    of the second would be taken for a fixed camera.
+    """
+    found = find(first, second, *context)
     numbers = found.groups if near else found.copies
-    return np.isin(numbers[: len(first)], numbers[len(first) :])
+    return np.isin(numbers[: len(first)], numbers[len(first) :][: len(second)])
 
 
 def join(groups: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -138,15 +142,18 @@ class _Images:
 def _candidates(coarse: np.ndarray, among: np.ndarray, known: np.ndarray) -> np.ndarray:
     """Pairs of each image and its likeliest partners, of which none is in its `known` group."""
     found = []
-    for pile in _piles(coarse, among):
-        own, orders = thumbnails.sketches(coarse[pile]), thumbnails.orientations(thumbnails.SKETCH)
-        fits = np.zeros((len(pile), len(pile)), np.float32)
+    for bucket in _buckets(coarse, among):
+        own, orders = (
+            thumbnails.sketches(coarse[bucket]),
+            thumbnails.orientations(thumbnails.SKETCH),
+        )
+        fits = np.zeros((len(bucket), len(bucket)), np.float32)
         for view, turn in zip(_VIEWS, _TURNS, strict=True):
             np.maximum(fits, own[:, view] @ own[:, 0, orders[turn]].T, out=fits)
-        fits = np.maximum(fits, fits.T) * (known[pile, None] != known[pile])
+        fits = np.maximum(fits, fits.T) * (known[bucket, None] != known[bucket])
         for _ in range(PARTNERS):
-            best = np.arange(len(pile)), fits.argmax(1)
-            found.append((pile, pile[best[1]], fits[best]))
+            best = np.arange(len(bucket)), fits.argmax(1)
+            found.append((bucket, bucket[best[1]], fits[best]))
             fits[best] = 0
     images, partners, fit = map(np.concatenate, zip(*found, strict=True))
     _, order = np.unique(images * len(coarse) + partners, return_index=True)
@@ -158,12 +165,12 @@ def _candidates(coarse: np.ndarray, among: np.ndarray, known: np.ndarray) -> np.
     return np.unique(np.sort(np.column_stack([images[chosen], partners[chosen]])), axis=0)
 
 
-def _piles(coarse: np.ndarray, among: np.ndarray) -> Iterator[np.ndarray]:
+def _buckets(coarse: np.ndarray, among: np.ndarray) -> Iterator[np.ndarray]:
     """Of neighbours in the listing, and then of similar images, dealt anew several times."""
-    if len(among) <= MOST_IN_ONE_PILE:
+    if len(among) <= MOST_IN_ONE_BUCKET:
         yield among
         return
-    yield from np.array_split(among, -(-len(among) // PILE))
+    yield from np.array_split(among, -(-len(among) // BUCKET))
     from scipy.fft import dctn  # Slow to import.
 
     # The sizes of the cosine coefficients, in a form that turning and mirroring do not change.
@@ -173,13 +180,13 @@ def _piles(coarse: np.ndarray, among: np.ndarray) -> Iterator[np.ndarray]:
     )
     sizes = np.abs(dctn(plain.reshape(-1, side, side), axes=(1, 2)))
     spectra = np.hstack([sizes + sizes.mT, np.abs(sizes - sizes.mT)]).reshape(len(among), -1)
-    for _ in range(DEALS):
-        piles = [np.arange(len(among))]
-        while len(piles[0]) > PILE:
+    for _ in range(RANDOM_TREES):
+        buckets = [np.arange(len(among))]
+        while len(buckets[0]) > BUCKET:
             heights = spectra @ random.standard_normal(spectra.shape[1]).astype(np.float32)
-            ordered = (pile[np.argsort(heights[pile], kind="stable")] for pile in piles)
-            piles = [half for pile in ordered for half in np.array_split(pile, 2)]
-        yield from (among[pile] for pile in piles)
+            ordered = (bucket[np.argsort(heights[bucket], kind="stable")] for bucket in buckets)
+            buckets = [half for bucket in ordered for half in np.array_split(bucket, 2)]
+        yield from (among[bucket] for bucket in buckets)
 
 
 def _links(images: _Images, pairs: np.ndarray, threshold: float) -> np.ndarray:

@@ -58,8 +58,9 @@ def recognise(split: Split, identity: Identity) -> np.ndarray:
                 for i in np.argsort(differing)[: duplicates.PARTNERS]
                 if differing[i] <= MOST_DIFFERING
             )
-    named = (split.group_names != "") & np.isin(split.group_names, identity["group_names"])
-    return named | np.isin(split.copies, split.copies[found])
+    return split.in_named_groups(identity["group_names"]) | np.isin(
+        split.copies, split.copies[found]
+    )
 
 
 def after(dataset: Dataset, earlier: Identity, *, needs_folds: bool = True) -> Dataset:
@@ -73,7 +74,12 @@ def after(dataset: Dataset, earlier: Identity, *, needs_folds: bool = True) -> D
             )
         if earlier:
             split, is_labelled = dataset.held_out(name), earlier["labels"] != NO_LABEL
-            counts = counts & ~recognise(split, {k: v[is_labelled] for k, v in earlier.items()})
+            learnt = {key: values[is_labelled] for key, values in earlier.items()}
+            if name != "folds":  # `counts` has settled the subjects that this run trains on too.
+                learnt["group_names"] = np.setdiff1d(
+                    learnt["group_names"], dataset.train.group_names
+                )
+            counts = counts & ~np.isin(split.groups, split.groups[recognise(split, learnt)])
             if pooled := np.sum(counts & np.isin(split.digests, earlier["digests"])):
                 logger.info("The earlier run saw %d scored images, without their labels.", pooled)
         if not counts.any() and (needs_folds or name != "folds"):

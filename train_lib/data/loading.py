@@ -33,7 +33,7 @@ from randms.train_lib.errors import UsageError, unknown
 
 logger = logging.getLogger(__name__)
 
-MOST_FOLDS = 100
+FOLDS_LIMIT = 100
 FEWEST_USUAL = 3
 FEWEST_HELD_OUT = 50  # Fewer leave more than ±10 points of doubt at an accuracy of 85%.
 
@@ -91,7 +91,7 @@ def load(
     _check_whole("per_class", per_class, 0)
     _check_whole("subset_seed", subset_seed, 0, 2**32 - 1)
     _check_whole("validation_per_class", validation_per_class, 1)
-    _check_whole("folds", None if folds == "auto" else folds, 2, MOST_FOLDS)
+    _check_whole("folds", None if folds == "auto" else folds, 2, FOLDS_LIMIT)
     if score_on not in ("test", "validation"):
         raise unknown("data.score_on", score_on, ["test", "validation"])
     if channels not in (None, 1, 3):
@@ -113,7 +113,7 @@ def load(
         given = _usual_or_not(given, unusual)
     else:
         check_classes(given, source)
-    if near_duplicates is False:
+    if near_duplicates is False and not sources.is_named(source):  # Those are so already.
         given = by_copies_alone(given)
     if subject := subject_column(given) if group is None else str(group):
         given = grouped(given, subject, strict=group is not None)
@@ -150,10 +150,12 @@ def load(
 @functools.lru_cache(maxsize=8)
 def _usual_or_not(given: Source, unusual: str) -> Source:
     name = given.class_names[usual := given.splits["train"].labels[0]]
-    if name == unusual or len(np.unique(given.splits["train"].groups)) < FEWEST_USUAL:
+    if name == unusual:
+        raise UsageError(f"The one class is {name!r}, which is data.unusual too. Rename either.")
+    if len(np.unique(given.splits["train"].groups)) < FEWEST_USUAL:
         raise UsageError(
             f"The training images have the one class {name!r}. A classifier needs two, and a model "
-            f"of what is unusual needs {FEWEST_USUAL} different images that are not named so."
+            f"of what is unusual needs {FEWEST_USUAL} different images."
         )
     logger.info(
         "All the training images are %r, so it will learn to flag what is unlike them.", name
@@ -186,17 +188,20 @@ def _divide(
         test = validation  # The hold-out takes its place, which frees it for the final score.
     if score_on == "validation":
         test = None
+    spare, left_over = None, len(train) - per_class * len(names) if per_class else 0
     if listed:
         train, spare = subset_and_spare(train, listed)
-        validation = (
-            spare if validation is None and test is None and not folds and spare else validation
-        )
+        left_over = len(spare)
     if folds == "auto":
-        left_over = len(train) - per_class * len(names) if per_class else 0
         free = left_over * HELD_OUT_SHARE if shares_spare else left_over
         is_unsplit = not (validation or test or validation_per_class) and score_on == "test"
         folds = "auto" if free < FEWEST_HELD_OUT and is_unsplit else None
-    if validation_per_class or (validation is None and test is None and not folds):
+    holds_out = validation_per_class or (validation is None and test is None and not folds)
+    if holds_out and spare and (validation_per_class or shares_spare):
+        _, validation = subset_and_validation(spare, names, 0, subset_seed, validation_per_class)
+    elif holds_out and spare:
+        validation = spare
+    elif holds_out:
         train, validation = subset_and_validation(
             train, names, per_class, subset_seed, validation_per_class, shares_spare=shares_spare
         )
@@ -213,7 +218,7 @@ def _divide(
     count = suitable_folds(train.labels, train.groups) if folds == "auto" else int(folds or 0)
     dataset = Dataset(train, validation, test, names, preprocessing, unseen, count)
     if subject:
-        logger.info("No split of ours divides a %r, as that column names it (data.group).", subject)
+        logger.info("Images with the same %r stay in one split (data.group).", subject)
     _report(dataset)
     return dataset
 
@@ -223,10 +228,8 @@ def _is_seen(split: Split, train: Split, by_group: bool) -> np.ndarray:
 
     A published test split shares no group with its training split, and so is scored whole.
     """
-    named = (split.group_names != "") & np.isin(split.group_names, train.group_names)
-    return (np.isin(split.copies, train.copies) & np.isin(split.groups, train.groups)) | (
-        named & by_group
-    )
+    is_copy = np.isin(split.copies, train.copies) & np.isin(split.groups, train.groups)
+    return is_copy | (split.in_named_groups(train.group_names) & by_group)
 
 
 def load_for_scoring(
@@ -251,9 +254,9 @@ def load_for_scoring(
     numbers = np.array(
         [known.get(class_name(name), others) for name in given.class_names], np.int32
     )
-    if strangers := [given.class_names[i] for i in np.unique(split.labels) if numbers[i] < 0]:
+    if lacking := [given.class_names[i] for i in np.unique(split.labels) if numbers[i] < 0]:
         raise UsageError(
-            f"{source} has classes that the model lacks: {', '.join(map(repr, strangers))}. "
+            f"{source} has classes that the model lacks: {', '.join(map(repr, lacking))}. "
             f"The model's are: {', '.join(map(repr, names))}."
         )
     # As in training, a group that was not asked for widens the interval and leaves nothing out.
@@ -325,6 +328,6 @@ def _report(dataset: Dataset) -> None:
         if (alike := unseen & np.isin(split.groups, dataset.train.groups)).any():
             logger.warning(
                 f"{alike.sum()} of the {len(split)} {name} images look very like a training image "
-                f"or have its subject, such as {split.names[alike][0]}. The split is yours, so "
-                "they count. If they show the same thing, the score is too high."
+                f"or share its group, such as {split.names[alike][0]}. You supplied the split, so "
+                "they are still scored. If they show the same thing, the score is too high."
             )

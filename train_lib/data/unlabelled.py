@@ -30,8 +30,8 @@ def add(dataset: Dataset, source: Source, pool: Source | None, near: bool = True
     held_out = Split.joined(scored)
     if pool:
         images = without_labels(Split.joined(list(pool.splits.values())))
-        is_scored = duplicates.shared(images, held_out, near=near)
-        is_scored |= (images.group_names != "") & np.isin(images.group_names, held_out.group_names)
+        is_scored = duplicates.shared(images, held_out, dataset.train, near=near)
+        is_scored |= images.in_named_groups(held_out.group_names)
     else:
         images = _spare(source.splits["train"], dataset.labelled())
         is_scored = np.isin(images.groups, held_out.groups) | np.isin(

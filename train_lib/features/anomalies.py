@@ -1,9 +1,9 @@
 """A model of one class: a memory of its images' patches, as in PatchCore (arXiv 2106.08265)."""
 
 import numpy as np
-import scipy.special
 
 from randms.train_lib.classifier import Weights
+from randms.train_lib.features.familiar import upper_limit
 from randms.train_lib.features.neighbours import distances
 from randms.train_lib.summaries import oddness
 
@@ -20,13 +20,11 @@ def memorise(patches: np.ndarray, groups: np.ndarray) -> Weights:
         oddness(own[None], flat[kept[owners[kept] != group]])[0]
         for own, group in zip(patches, groups, strict=True)
     ]
-    count, deviation = len(np.unique(groups)), np.std(usual, ddof=1) + 1e-6
-    width = scipy.special.stdtrit(count - 1, SHARE) * np.sqrt(1 + 1 / count)
-    threshold = np.mean(usual) + width * deviation
+    threshold = upper_limit(np.array(usual), len(np.unique(groups)), SHARE)
     return {
         "patches": flat[kept],
         "threshold": np.float32(threshold),
-        "scale": np.float32(deviation),
+        "scale": np.float32(np.std(usual, ddof=1) + 1e-6),
     }
 
 

@@ -92,6 +92,11 @@ class Backbone:
         return is_ours and jax.process_count() == 1
 
     @property
+    def has_readout(self) -> bool:
+        """Of either kind."""
+        return READOUT in self.weights or MEMORY in self.weights
+
+    @property
     def readout(self) -> Head | None:
         return Head(**self.weights[READOUT]) if READOUT in self.weights else None
 

@@ -12,10 +12,10 @@ import numpy as np
 import scipy.special
 
 from randms.train_lib.errors import UsageError, unknown
-from randms.train_lib.scores import Scored, softmax
+from randms.train_lib.scores import UNSCORED, Scored, softmax
 
 UNSURE, UNSURE_NAME = -1, "unsure"
-DOUBT = 0.2  # The chance of so few errors, if the true error were the greatest allowed.
+ALPHA = 0.2  # The chance of so few errors, if the true error were the greatest allowed.
 
 
 class Decision(NamedTuple):
@@ -67,7 +67,7 @@ def catching(scored: Scored, names: Sequence[str], name: str, share: float) -> D
         needed = math.ceil(share / (1 - share) - 1e-9)
         raise UsageError(
             f"To promise {share:.4g} of {name!r} takes {needed} different held-out images of it, "
-            f"and the run has {len(own)}. Label more, or ask for less."
+            f"and the run has {len(own)}. {_more(scored)}, or ask for less."
         )
     return Decision(names.index(name), float(own[missed - 1]))
 
@@ -77,20 +77,20 @@ def within_error(scored: Scored, names: Sequence[str], error: float) -> Decision
 
     A bound on the mean alone would let a weak model through whenever its few answers were lucky.
     """
-    _check_share("The greatest error", error)
+    _check_share("--max-error", error)
     if UNSURE_NAME in names:
         raise UsageError(f"A class is named {UNSURE_NAME!r}, which is the answer for doubt here.")
     p, labels = _independent(scored)
-    if len(labels) < (needed := math.ceil(math.log(DOUBT) / math.log1p(-error))):
+    if len(labels) < (needed := math.ceil(math.log(ALPHA) / math.log1p(-error))):
         raise UsageError(
             f"To promise an error of {error:.4g} takes at least {needed} different held-out "
-            f"images, and the run has {len(labels)}. Label more, or allow more errors."
+            f"images, and the run has {len(labels)}. {_more(scored)}, or allow more errors."
         )
     order = np.argsort(-p.max(1), kind="stable")
     confidence, wrong = p.max(1)[order], np.cumsum((p.argmax(1) != labels)[order])
     answered = np.searchsorted(-confidence, -confidence, side="right")  # Ties go together.
     errors = wrong[answered - 1]  # Clopper and Pearson's upper bound follows.
-    bounds = scipy.special.betaincinv(errors + 1, (answered - errors).clip(1e-9), 1 - DOUBT)
+    bounds = scipy.special.betaincinv(errors + 1, (answered - errors).clip(1e-9), 1 - ALPHA)
     if not (kept := np.flatnonzero(bounds <= error)).size:
         raise UsageError(
             f"No threshold can promise an error of {error:.4g}, which takes {needed} sure answers "
@@ -98,6 +98,12 @@ def within_error(scored: Scored, names: Sequence[str], error: float) -> Decision
             f"held-out images allow is {math.ceil(100 * bounds.min()) / 100}."
         )
     return Decision(unsure_below=float(confidence[kept[-1]]))
+
+
+def _more(scored: Scored) -> str:
+    if UNSCORED in scored.groups:
+        return "Train with --config.data.folds=5, which holds out every image. Or label more"
+    return "Label more"
 
 
 def _independent(scored: Scored) -> tuple[np.ndarray, np.ndarray]:

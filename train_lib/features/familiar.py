@@ -42,9 +42,7 @@ class Distribution(NamedTuple):
         far, odd = np.log(nearest + 1e-6), np.log(_odds_against(spanned))
         weight, count = (far.std() + 1e-3) / (odd.std() + 1e-3), len(np.unique(groups))
         usual = far + weight * odd
-        # Student's prediction interval, so that the share holds with ten images too.
-        width = scipy.special.stdtrit(count - 1, SHARE) * np.sqrt(1 + 1 / count)
-        reach = np.exp(min(usual.mean() + width * usual.std(ddof=1), 80))  # Finite in float32.
+        reach = np.exp(min(upper_limit(usual, count, SHARE), 80))  # Finite in float32.
         basis = (root @ unit).astype(np.float32)
         return cls(textures, centre, scale, np.float32(reach), basis, np.float32(weight))
 
@@ -57,6 +55,12 @@ class Distribution(NamedTuple):
             return novelty
         spanned = ((_unit(pooled) @ self.basis.T) ** 2).sum(1)
         return novelty * _odds_against(spanned) ** self.weight
+
+
+def upper_limit(values: np.ndarray, groups: int, share: float) -> float:
+    """That share of new values lie under it. By Student's t, to hold for few groups too."""
+    width = scipy.special.stdtrit(groups - 1, share) * np.sqrt(1 + 1 / groups)
+    return values.mean() + width * (values.std(ddof=1) + 1e-6)
 
 
 def spread(features: np.ndarray) -> np.ndarray:

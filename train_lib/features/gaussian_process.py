@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 
+from randms.train_lib.data.dataset import ranks_in_class
 from randms.train_lib.data.splits import suitable_folds
 from randms.train_lib.features import folds
 from randms.train_lib.features.calibration import temperature
@@ -136,6 +137,5 @@ def out_of_fold(
 def _some_classmates(labels: np.ndarray) -> np.ndarray:
     """At most `MOST_IMAGES` rows: as many of each class as can be, and at least five."""
     order = np.random.RandomState(0).permutation(len(labels))
-    order = order[np.argsort(labels[order], kind="stable")]
-    ranks = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
-    return order[np.argsort(ranks // 5, kind="stable")[:MOST_IMAGES]]
+    ranks = ranks_in_class(labels[order])
+    return order[np.lexsort((ranks, labels[order], ranks // 5))[:MOST_IMAGES]]

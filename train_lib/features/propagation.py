@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from randms.train_lib import scores
 from randms.train_lib.features.heads import Head
 
 NOISE = 0.1  # Of a label, or of a confident pseudo-label.
@@ -20,8 +21,7 @@ class Pseudolabels(NamedTuple):
 
     @classmethod
     def of(cls, logits: np.ndarray) -> "Pseudolabels":
-        labels, classes, (second, first) = logits.argmax(1), logits.shape[1], np.sort(logits).T[-2:]
-        margins = first - second + 1e-12
+        labels, classes, margins = logits.argmax(1), logits.shape[1], scores.margins(logits) + 1e-12
         weights = np.minimum(margins / np.quantile(margins, CONFIDENT), 1) ** 2
         totals = np.bincount(labels, weights)
         return cls(labels, weights, (totals.sum() ** 2 / (totals @ totals) - 1) / (classes - 1))

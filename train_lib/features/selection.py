@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from randms.train_lib.features.gaussian_process import Kernel
+from randms.train_lib.scores import margins
 
 SKETCH = 512  # The columns that images are compared in.
 CANDIDATES = 1000  # Or twice as many as are wanted.
@@ -33,8 +34,7 @@ def select(
     """
     rows, weights = np.arange(len(pool)), np.ones(len(pool), np.float32)
     if logits is not None and len(labelled) >= LABELS_A_CLASS * logits.shape[1]:
-        second, first = np.partition(logits, -2)[:, -2:].T
-        rows = np.argsort(first - second, kind="stable")
+        rows = np.argsort(margins(logits), kind="stable")
         weights = np.linspace(1, 0, len(pool), endpoint=False, dtype=np.float32) ** 4
     most = max(CANDIDATES, 2 * count)
     rows, weights = rows[:most], weights[:most]

@@ -6,7 +6,6 @@ fixed number of images once.
 """
 
 import dataclasses
-import functools
 import logging
 import time
 from collections.abc import Iterator
@@ -15,13 +14,11 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 import tqdm
-from PIL import Image
 
 import randms
 from randms.configs.choices import MOST_TAUGHT
 from randms.core.pixels import to_uint8
 from randms.train_lib import data, scores
-from randms.train_lib.data.dataset import as_pillow
 from randms.train_lib.fitting.job import Job
 from randms.train_lib.fitting.teacher import teacher_run
 from randms.train_lib.inference.model import Model, load_model
@@ -33,7 +30,7 @@ AT_ONCE = 64
 HELD_OUT, MOST_HELD_OUT = 0.1, 500  # Of the pool, if no labelled image can score the student.
 
 
-class Lessons(NamedTuple):
+class StudentData(NamedTuple):
     dataset: data.Dataset  # Whose training split has `targets`.
     held_out: data.Split  # With the teacher's answers as its labels.
     seconds: float
@@ -45,7 +42,7 @@ class Lessons(NamedTuple):
         return {"teacher_agreement": float(is_same.mean()), "num_agreement": count}
 
 
-def lessons(job: Job) -> Lessons:
+def student_data(job: Job) -> StudentData:
     train, (pool, held_out) = job.dataset.train, _divided(job.dataset)
     teacher = load_model(teacher_run(job.settings.train.teacher).folder)
     own = [split.original(i) for split in (train, pool) for i in range(len(split))]
@@ -54,28 +51,26 @@ def lessons(job: Job) -> Lessons:
     crop = build_crop(augment := job.settings.augment, teacher.preprocessing)
     mix = jax.jit(randms.chain(crop, randms.randmsaugment(exclude=augment.exclude)))
 
-    def read(pictures: list[Any]) -> Iterator[np.ndarray]:
-        return (x for _, x in data.prepare_batches(pictures, teacher.preprocessing, AT_ONCE))
+    def read(pictures: list[Any], preprocessing: data.Preprocessing) -> Iterator[np.ndarray]:
+        return (images for _, images in data.prepare_batches(pictures, preprocessing, AT_ONCE))
+
+    count, mixed = job.settings.train.teacher_views, list[np.ndarray]()
+    random, key = np.random.RandomState(job.settings.seed), jax.random.key(job.settings.seed)
+    for start in range(0, count, AT_ONCE):
+        drawn = [own[i] for i in random.randint(len(own), size=AT_ONCE)]
+        (images,) = read(drawn, teacher.preprocessing)
+        images, _ = mix(jax.random.fold_in(key, start), images, targets=np.zeros(AT_ONCE))
+        mixed.extend(np.asarray(to_uint8(images))[: count - start])
 
     def labelled() -> dict[str, Any]:
-        started, plain = time.monotonic(), [*own[len(train) :], *kept_back]
-        total = len(plain) + job.settings.train.teacher_views
-        logger.info("The teacher is labelling %d images.", total)
+        started, pictures = time.monotonic(), [*own[len(train) :], *kept_back, *mixed]
+        logger.info("The teacher is labelling %d images.", len(pictures))
         logits = []
-        with tqdm.tqdm(total=total, unit="image", disable=None, leave=False) as bar:
-            for batches in (read(plain), mixed()):
-                for images in batches:
-                    logits.append(teacher.logits(data.Split.whole(images)))
-                    bar.update(len(images))
+        with tqdm.tqdm(total=len(pictures), unit="image", disable=None, leave=False) as bar:
+            for images in read(pictures, teacher.preprocessing):
+                logits.append(teacher.logits(data.Split.whole(images)))
+                bar.update(len(images))
         return {"logits": np.vstack(logits), "seconds": time.monotonic() - started}
-
-    def mixed() -> Iterator[np.ndarray]:
-        count = job.settings.train.teacher_views
-        random, key = np.random.RandomState(job.settings.seed), jax.random.key(job.settings.seed)
-        for start in range(0, count, AT_ONCE):
-            (images,) = read([own[i] for i in random.randint(len(own), size=AT_ONCE)])
-            images, _ = mix(jax.random.fold_in(key, start), images, targets=np.zeros(AT_ONCE))
-            yield np.asarray(to_uint8(images))[: count - start]
 
     # Only the answers are stored, so that a run's folder holds no picture.
     kept = job.store.kept("teacher", labelled)
@@ -83,10 +78,9 @@ def lessons(job: Job) -> Lessons:
     of_pool, of_held_out, of_mixed = np.split(logits, np.cumsum([len(pool), len(held_out)]))
     one_hot = np.eye(len(job.dataset.class_names), dtype=np.float32)[train.labels]
     targets = np.vstack([one_hot, scores.softmax(np.vstack([of_pool, of_mixed]))])
-    shrink = functools.partial(_resized, shape=job.dataset.preprocessing.shape)
-    small = [shrink(image) for images in mixed() for image in images]
+    small = [image for images in read(mixed, job.dataset.preprocessing) for image in images]
     split = data.Split.whole(np.stack([*train.images(), *pool.images(), *small]), targets.argmax(1))
-    return Lessons(
+    return StudentData(
         dataclasses.replace(job.dataset, train=split, targets=targets),
         dataclasses.replace(held_out, labels=of_held_out.argmax(1)),
         float(kept["seconds"]),
@@ -102,8 +96,3 @@ def _divided(dataset: data.Dataset) -> tuple[data.Split, data.Split]:
     is_held_out = np.isin(pool.groups, groups[:count])
     rest = np.sort(random.permutation(np.flatnonzero(~is_held_out))[:MOST_TAUGHT])
     return pool.take(rest), pool.take(is_held_out)
-
-
-def _resized(image: np.ndarray, shape: tuple[int, int, int]) -> np.ndarray:
-    picture = as_pillow(image).convert("L" if shape[2] == 1 else "RGB")
-    return np.asarray(picture.resize(shape[1::-1], Image.Resampling.BICUBIC)).reshape(shape)

@@ -87,6 +87,8 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):
         self._outcome = outcome(self._model, settings, dataset)
         self._identities, self._listings = data.identities(dataset), listings
         self.classes_, self.result_ = np.unique(y), self._outcome.result
+        if dataset.is_one_class:
+            self.classes_ = np.array([*self.classes_.tolist(), dataset.class_names[1]], object)
         return self
 
     def predict_proba(self, X: Iterable[data.Picture]) -> np.ndarray:

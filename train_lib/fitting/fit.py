@@ -49,7 +49,7 @@ def fit(
       programs: Holds what is compiled, for later calls.
     """
     model = start or initial_model(settings, dataset, programs)
-    trainings = 1 + len({*_dealt(settings, dataset).tolist()} - {folds.NEVER})
+    trainings = 1 + len({*_fold_of_each(settings, dataset).tolist()} - {folds.NEVER})
     with contextlib.closing(Progress(trainings * settings.train.steps)) as progress:
         return _through_stages(Job(settings, dataset, store or Store(), programs, model, progress))
 
@@ -68,7 +68,7 @@ def cross_validate(model: Model, job: Job) -> Model:
     # Streamed batches have one shape whatever a fold's size, and so need one compilation.
     stages = [name for name in job.settings.train.stages if name != "calibrate"]
     settings = job.settings.replace({"train.resident_mb": 0, "train.stages": stages})
-    train, dealt = job.dataset.train, _dealt(job.settings, job.dataset)
+    train, dealt = job.dataset.train, _fold_of_each(job.settings, job.dataset)
     done: list[Mapping[str, Any]] = []
 
     def fit_without(held_out: np.ndarray, name: str) -> dict[str, Any]:
@@ -129,19 +129,23 @@ STAGES: dict[str, Callable[[Model, Job], Model]] = {
 
 
 def fold_count(settings: Settings, dataset: data.Dataset) -> int:
-    is_costly = settings.data["folds"] == "auto" and "tune" in settings.train.stages
-    return min(dataset.folds, TUNED_FOLDS) if is_costly else dataset.folds
+    return min(dataset.folds, TUNED_FOLDS) if _runs_few_folds(settings) else dataset.folds
 
 
-def _dealt(settings: Settings, dataset: data.Dataset) -> np.ndarray:
+def _runs_few_folds(settings: Settings) -> bool:
+    """Whether the run chooses its folds, and each costs a training."""
+    return settings.data["folds"] == "auto" and "tune" in settings.train.stages
+
+
+def _fold_of_each(settings: Settings, dataset: data.Dataset) -> np.ndarray:
     """Each training image's fold. Of folds that the run chose, it takes as few as give a score."""
     train, count, wanted = dataset.train, fold_count(settings, dataset), dataset.folds
     if not count or settings.train.teacher:  # A teacher would pass on the held-out labels.
         return np.full(len(train), folds.NEVER)
     is_new = dataset.unseen["folds"]  # To an earlier run. No other image could be scored.
-    if settings.data["folds"] == "auto" and "tune" in settings.train.stages:
+    if _runs_few_folds(settings):
         wanted = min(math.ceil(ENOUGH_IF_TUNED * count / max(is_new.sum(), 1)), MOST_TUNED)
-    elif settings.data["folds"] == "auto":
+    elif settings.data["folds"] == "auto" and not scores.are_unequal(np.bincount(train.labels)):
         wanted = math.ceil(ENOUGH * count / max(is_new.sum(), 1))
     dealt = folds.deal(train.labels, train.groups, count, settings.data["subset_seed"])
     sizes = np.bincount(dealt[is_new & (dealt != folds.NEVER)], minlength=count)

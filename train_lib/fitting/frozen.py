@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from randms.configs.choices import SIGLIP
 from randms.train_lib import data
 from randms.train_lib.config import Request, load_config
 from randms.train_lib.errors import UsageError
@@ -12,8 +13,6 @@ from randms.train_lib.fitting import resolving
 from randms.train_lib.fitting.initial_weights import initial_model
 from randms.train_lib.inference.model import Model
 from randms.train_lib.inference.predictor import Predictor
-
-NAMES_READER = "google/siglip2-base-patch16-224"
 
 
 def frozen_model(request: Request, class_names: Sequence[str] = ("", "")) -> Model:
@@ -33,7 +32,7 @@ def frozen_model(request: Request, class_names: Sequence[str] = ("", "")) -> Mod
 class ZeroShotPredictor(Predictor):
     """Labels pictures from the classes' names alone, with SigLIP 2."""
 
-    def __init__(self, class_names: Sequence[str], weights: str = NAMES_READER) -> None:
+    def __init__(self, class_names: Sequence[str], weights: str = SIGLIP) -> None:
         if len({*class_names}) != len(class_names) or len(class_names) < 2 or "" in class_names:
             raise UsageError("Give two different names or more, as in --classes=ant,bee.")
         request = resolving.ask(load_config("finetune:quick"), {"model.weights": weights})

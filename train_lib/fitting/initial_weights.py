@@ -1,8 +1,9 @@
 """The model that fitting starts from: pretrained weights, those of a run or an export, or none."""
 
+import contextlib
 import dataclasses
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -104,12 +105,18 @@ def initial_model(
     return dataclasses.replace(model, batch_size=max(size, BATCH_SIZE * jax.device_count()))
 
 
-def _pretrained(classifier: Classifier, shapes: Weights) -> Weights:
-    assert isinstance(classifier.module, HasWeights)
+@contextlib.contextmanager
+def loading_pretrained() -> Iterator[None]:
     try:
-        return classifier.module.pretrained(shapes)
+        yield
     except ValueError as error:
         raise UsageError(f"Cannot load the pretrained weights: {error}.") from error
+
+
+def _pretrained(classifier: Classifier, shapes: Weights) -> Weights:
+    assert isinstance(classifier.module, HasWeights)
+    with loading_pretrained():
+        return classifier.module.pretrained(shapes)
 
 
 def _load(

@@ -15,6 +15,7 @@ import functools
 import logging
 import math
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ from randms.train_lib.config.overrides import flatten, stated_values
 from randms.train_lib.errors import UsageError
 from randms.train_lib.features.backbone import Backbone
 from randms.train_lib.fitting.hyperparameters import variety, why_not_tune
-from randms.train_lib.fitting.initial_weights import earlier, initial_model
+from randms.train_lib.fitting.initial_weights import earlier, initial_model, loading_pretrained
 from randms.train_lib.fitting.teacher import check_student, inherited, teacher_run
 from randms.train_lib.inference import exporting
 from randms.train_lib.runs import matching
@@ -56,11 +57,15 @@ def ask(config: Config, changes: Changes | None = None, run: Run | None = None) 
             )
         kept = {path: stated.get(path, value) for path, value in needed.items()}
         changes = {**kept, "model.weights": weights, **changes}
-    if (teacher := flatten(override(config, changes))["train.teacher"]) is not None:
+    fields = flatten(override(config, changes))
+    if (teacher := fields["train.teacher"]) is not None:
         own = inherited(found := teacher_run(teacher), has_own_source="data.source" in stated)
         own = {path: x for path, x in own.items() if path not in stated}
         changes = {**own, **changes, "train.teacher": str(found.folder.absolute())}
-    return Request.of(flatten(override(config, changes)))
+        fields = flatten(override(config, changes))
+    if isinstance(listed := fields["data.train_list"], str) and listed:
+        fields["data.train_list"] = str(Path(listed).expanduser().absolute())
+    return Request.of(fields)
 
 
 def resolve(
@@ -141,10 +146,8 @@ def _from_backbone(request: Request) -> Values:
 
 
 def _card(network: type[Pretrained], weights: str) -> dict[str, Any]:
-    try:
+    with loading_pretrained():
         return network.read_card(weights)
-    except ValueError as error:
-        raise UsageError(f"Cannot load the pretrained weights: {error}.") from error
 
 
 def _stages(dataset: data.Dataset, backbone: Callable[[], Backbone]) -> tuple[str, ...]:
@@ -255,8 +258,8 @@ def _check(settings: Settings, dataset: data.Dataset, *, needs_pool: bool) -> No
     is_readout = ("refit" if "tune" in train.stages else "readout") in train.stages
     if (settings.model.partner or len(settings.model.scales or ()) > 1) and not is_readout:
         raise UsageError(
-            "model.partner and further model.scales vote by readouts, so train.stages needs refit "
-            "after tune, or else readout."
+            "An ensemble, from model.partner or several model.scales, needs `readout` in "
+            "train.stages, or `refit` after `tune`."
         )
     if dataset.folds and "cross_validate" not in train.stages:
         raise UsageError("data.folds needs cross_validate in train.stages.")

@@ -18,9 +18,9 @@ def tune(model: Model, job: Job) -> Model:
     """Trains from the model so far, or from the store's checkpoint. The result is the average."""
     if not job.settings.train.teacher:
         return _trained(model, job)
-    lessons = distillation.lessons(job)
-    student = with_cost(_trained(model, job._replace(dataset=lessons.dataset)), 0, lessons.seconds)
-    history = student.history._replace(metrics=lessons.agreement(student))
+    taught = distillation.student_data(job)
+    student = with_cost(_trained(model, job._replace(dataset=taught.dataset)), 0, taught.seconds)
+    history = student.history._replace(metrics=taught.agreement(student))
     return dataclasses.replace(student, history=history)
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import hashlib
 import importlib.util
 from pathlib import Path
 from typing import Any
@@ -93,11 +92,7 @@ def export(
     }
     files = {DESCRIPTION: outputs.json_bytes(description), **files}  # It marks the folder as ours.
 
-    free = [
-        name
-        for name in {*files, ONNX, TRAINED_ON}
-        if outputs.is_free(out / name, _is_of_earlier_release)
-    ]
+    free = [name for name in {*files, ONNX, TRAINED_ON} if outputs.is_free(out / name)]
     if theirs := [name for name in files if name not in free]:
         raise UsageError(f"{out / theirs[0]} is not as randms wrote it. Choose another folder.")
     out.mkdir(parents=True, exist_ok=True)
@@ -129,16 +124,6 @@ def _origins(run: Run) -> list[dict[str, str]]:
             name = weights if len(revision) == 40 else Path(weights).name  # A commit is the hub's.
             origins.append({"name": name, "revision": revision, "licence": "that of its source"})
     return origins
-
-
-def _is_of_earlier_release(path: Path) -> bool:
-    """Up to 0.3.0, an export had no ledger. That release listed digests in its description."""
-    about = outputs.read_json(described := path.with_name(DESCRIPTION))
-    if "sha256" not in about:
-        return path.name not in (ONNX, TRAINED_ON) and outputs.is_unlisted(described)
-    if (content := path.read_bytes()) == described.read_bytes():
-        content = outputs.json_bytes(about | {"sha256": None})
-    return hashlib.sha256(content).hexdigest() in about["sha256"].values()
 
 
 def describe(folder: Path) -> tuple[dict[str, Any], list[str], data.Preprocessing] | None:

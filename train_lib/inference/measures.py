@@ -46,7 +46,7 @@ def _of_class(scored: scores.Scored, label: int, folds: int) -> dict[str, Any]:
         found[name] = found[f"{name}_interval"] = None
         if rows.any():
             sizes = np.unique(groups[rows], return_counts=True)[1]
-            count = sizes.sum() ** 2 / (sizes @ sizes) / scored.widening(folds)
+            count = scores.effective_size(sizes) / scored.widening(folds)
             found[name] = float(counted.right[rows].mean())
             found[f"{name}_interval"] = scores.wilson(found[name], count)
     return found

@@ -108,7 +108,7 @@ class Model:
     @property
     def members(self) -> tuple[Backbone, ...]:
         """The others vote only by readouts, and so not while the first is being tuned."""
-        return self.backbones if {*READOUTS} & self.backbone.weights.keys() else (self.backbone,)
+        return self.backbones if self.backbone.has_readout else (self.backbone,)
 
     def is_partner(self, backbone: Backbone) -> bool:
         return backbone.classifier.module is not self.classifier.module
@@ -144,7 +144,8 @@ class Model:
         arrays = self.readout_arrays()
         for each in (self.backbone, *filter(self.is_partner, self.voters)):
             flat = checkpoints.flatten(stored(each.whole if whole else each.weights))
-            arrays |= {PARTNER * self.is_partner(each) + name: x for name, x in flat.items()}
+            prefix = PARTNER if self.is_partner(each) else ""
+            arrays |= {prefix + name: x for name, x in flat.items()}
         return arrays
 
     def __call__(self, images: Any) -> Any:

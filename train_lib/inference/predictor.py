@@ -123,7 +123,7 @@ def distribution(run: Run, model: Model) -> Distribution | None:
     try:
         found = model.distribution(run.dataset().train)
     except UsageError as error:
-        logger.warning("To tell what is familiar, it needs its images once. %s", error)
+        logger.warning("`familiar` is left empty, as the training images cannot be read. %s", error)
         return None
     if run.is_complete:
         with contextlib.suppress(OSError):  # A folder that is read-only.

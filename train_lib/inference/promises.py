@@ -17,7 +17,7 @@ class Promise(NamedTuple):
         if self.catch is None and self.max_error is None:
             return None
         if self.catch is not None and self.max_error is not None:
-            raise UsageError("Ask to catch a class or for a greatest error, and not for both.")
+            raise UsageError("Give --catch or --max-error, and not both.")
         if (scored := run.calibration()) is None or not len(scored.counted.labels):
             advice = "" if run.settings.train.teacher else ", or with --config.data.folds=5"
             raise UsageError(

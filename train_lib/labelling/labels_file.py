@@ -4,6 +4,7 @@ import contextlib
 import csv
 import io
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -13,17 +14,16 @@ import filelock
 from randms.train_lib import outputs
 from randms.train_lib.cache import stamp
 from randms.train_lib.data.readers import table, table_columns
-from randms.train_lib.data.readers.class_names import class_name
+from randms.train_lib.data.readers.class_names import class_name, means_unlabelled
 from randms.train_lib.data.readers.split_names import split_named
 from randms.train_lib.data.readers.table_paths import direct_path, locate
 from randms.train_lib.errors import UsageError
 
 # How a row came about. One that another program wrote has no origin.
 CHOSEN, CONFIRMED, RANDOM, FOLDER = "chosen", "confirmed", "random", "folder"
-SKIPPED, NONE_OF_THEM = (
-    "skipped",
-    "none of them",
-)  # These have no label, so training passes over them.
+SKIPPED, NONE_OF_THEM = "skipped", "none of them"  # These have no label.
+_ORIGINS = ("", CHOSEN, CONFIRMED, RANDOM, FOLDER, SKIPPED, NONE_OF_THEM)
+DIGEST = "h[0-9a-f]{16}"
 
 
 class Entry(NamedTuple):
@@ -40,7 +40,7 @@ class Entry(NamedTuple):
 
 
 Changes = Mapping[Path, Entry | None]  # None removes a row.
-_OURS = Entry._fields[:-1]
+_NEEDED, _OURS = ("path", "label"), Entry._fields[:-1]
 
 
 class LabelsFile:
@@ -71,19 +71,32 @@ class LabelsFile:
         """Reads it again if another program has changed it, and says whether one had."""
         if not self.path.exists() or (version := stamp(self.path)) == self._version:
             return False  # If it has been removed, the next change writes all of it again.
-        (header, _, rows), splits, delimiter = table.read_plain(self.path)
-        header = [*header, *(name for name in _OURS if not table_columns.has(header, name))]
+        (own, _, rows), splits, delimiter = table.read_plain(self.path)
+        names, labels = ([row[table_columns.column(own, x)] for row in rows] for x in _NEEDED)
+        labels = [*map(_label, labels)]
+        files = self._located(names, splits)
+        if not splits and not table_columns.has(own, "split"):
+            with table.refusing(self.path):
+                splits = table.splits_of_folders(files, labels, self.path.parent)
+
+        # A column of ids stays as it is, since ours holds whole paths.
+        added = [] if "path" in map(table_columns.heading, own) else ["path"]
+        header = [*own, *added, *(name for name in _OURS if not table_columns.has(own, name))]
         places = [table_columns.column(header, name) for name in ("path", *_OURS)]
         entries = {}
-        files = self._located([row[places[0]] for row in rows], splits)
-        for row, file, default in zip(rows, files, splits or ["train"] * len(rows), strict=True):
+        for number, row in enumerate(rows):
             cells = (*row, *[""] * (len(header) - len(row)))
-            name, label, split, origin, digest = (cells[place] for place in places)
-            label = "" if table_columns.is_missing(label) else class_name(label)
-            if (path := Path(os.path.abspath(file))) in entries:  # noqa: PTH100
-                raise UsageError(f"{self.path} has two rows for {name}. Remove one of them.")
-            split = split_named(split) or split or default
-            entries[path] = Entry(label, split, origin, digest, cells)
+            split, origin, digest = (cells[place] for place in places[2:])
+            if (path := Path(os.path.abspath(files[number]))) in entries:  # noqa: PTH100
+                raise UsageError(f"{self.path} has two rows for {names[number]}. Remove one.")
+            if origin not in _ORIGINS or not re.fullmatch(f"(?:{DIGEST})?", digest):
+                column = "digest" if origin in _ORIGINS else "origin"
+                raise UsageError(
+                    f"The page needs the column `{column}`, and {self.path} has other values in "
+                    f"it, as for {names[number]}. Rename that column."
+                )
+            split = split_named(split) or split or (splits[number] if splits else "train")
+            entries[path] = Entry(labels[number], split, origin, digest, cells)
         self.entries, self._version, self._lines = entries, version, {}
         self._header, self._delimiter, self._places = header, delimiter, places
         return True
@@ -128,3 +141,8 @@ class LabelsFile:
     def _line(self, cells: list[str]) -> str:
         csv.writer(line := io.StringIO(), delimiter=self._delimiter).writerow(cells)
         return line.getvalue()
+
+
+def _label(cell: str) -> str:
+    """As training reads it."""
+    return "" if table_columns.is_missing(cell) or means_unlabelled(cell) else class_name(cell)

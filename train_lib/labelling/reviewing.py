@@ -57,9 +57,10 @@ def review(workdir: str | Path) -> list[Finding]:
     least = np.select([problems["copies disagree"], problems["unlike its class"]], [0.99, 0.9], 0)
     order = np.lexsort((-doubt, -np.maximum(doubt, least)))
     found = {"predicted": p.argmax(1), "probability": p.max(1), "problem": problem}
-    run.keep_derived("review", {"order": order, "names": split.names, **found})
-
     labels, predicted = np.array(names)[[split.labels, found["predicted"]]].tolist()
+    reviewed = {"names": split.names, "labels": np.array(labels)}
+    run.keep_derived("review", {"order": order, **reviewed, **found})
+
     rows = data.paths(source, split), labels, predicted, p.max(1).tolist(), problem.tolist()
     return [Finding(*(column[i] for column in rows)) for i in order]
 

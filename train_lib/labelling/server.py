@@ -15,9 +15,10 @@ import flask
 import pydantic
 
 from randms.train_lib import data
+from randms.train_lib.data.readers.files import some
 from randms.train_lib.errors import RandmsError, UsageError
 from randms.train_lib.inference import heatmaps
-from randms.train_lib.labelling import labels_file as origins
+from randms.train_lib.labelling.labels_file import NONE_OF_THEM, SKIPPED
 from randms.train_lib.labelling.pile import GONE, Photo
 from randms.train_lib.labelling.session import Session
 from randms.train_lib.labelling.training import Training
@@ -82,6 +83,11 @@ class Labeller:
             problems.append(
                 f"Labelled photos are missing, and their rows are kept: {self._some(missing)}."
             )
+        if changed := session.changed():
+            problems.append(
+                f"Photos have changed since they were labelled: {self._some(changed)}. If their "
+                "labels still hold, give them again."
+            )
         if broken := [p for p in pile.photos if p.problem not in ("", GONE)]:
             paths = [photo.path for photo in broken]
             problems.append(f"Cannot read {self._some(paths)} ({broken[0].problem}).")
@@ -106,7 +112,7 @@ class Labeller:
 
     def summary(self) -> dict[str, Any]:
         """What takes the model to work out."""
-        folders = sorted({*self.session.folder_labels(self.folder).values()})
+        folders = sorted({x.label for x in self.session.folder_labels(self.folder).values()})
         return {"test": self.session.accuracy(), "folders": folders[:100]}
 
     def photos(self, ask: Ask) -> dict[str, Any]:
@@ -137,9 +143,9 @@ class Labeller:
             case "label":
                 session.label(photos, act.text)
             case "skip":
-                session.label(photos, "", origins.SKIPPED)
+                session.label(photos, "", SKIPPED)
             case "none":
-                session.label(photos, "", origins.NONE_OF_THEM)
+                session.label(photos, "", NONE_OF_THEM)
             case "confirm":
                 session.confirm(act.text, photos, self.numbered(act.wrong))
             case "add":
@@ -172,9 +178,8 @@ class Labeller:
         }
 
     def _some(self, paths: Sequence[Path]) -> str:
-        first, root = paths[0], self.folder.absolute()
-        name = str(first.relative_to(root) if first.is_relative_to(root) else first)
-        return name + f" and {len(paths) - 1} more" * (len(paths) > 1)
+        root = self.folder.absolute()
+        return some([x.relative_to(root) if x.is_relative_to(root) else x for x in paths])
 
     def _read_photos(self) -> None:
         session, next_scan = self.session, time.monotonic() + SECONDS_A_SCAN

@@ -10,17 +10,25 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from randms.train_lib import outputs, scores
+from randms.train_lib.data.dataset import ranks_in_class
 from randms.train_lib.data.readers import files
 from randms.train_lib.data.readers.class_names import class_name, means_unlabelled, twins
-from randms.train_lib.data.readers.split_names import split_named
+from randms.train_lib.data.readers.layouts import Place, read_layout
 from randms.train_lib.data.readers.table_columns import is_missing
 from randms.train_lib.errors import UsageError
 from randms.train_lib.features.heads import Head
 from randms.train_lib.features.selection import select
 from randms.train_lib.inference.model import Model
-from randms.train_lib.labelling import labels_file as origins
-from randms.train_lib.labelling.labels_file import Changes, Entry, LabelsFile
-from randms.train_lib.labelling.learner import Labels, Learner
+from randms.train_lib.labelling.labels_file import (
+    CHOSEN,
+    CONFIRMED,
+    FOLDER,
+    RANDOM,
+    Changes,
+    Entry,
+    LabelsFile,
+)
+from randms.train_lib.labelling.learner import MOST_LABELS, Labels, Learner
 from randms.train_lib.labelling.pile import GONE, Photo, Pile, rows
 from randms.train_lib.labelling.reviewing import ODDS
 from randms.train_lib.spreadsheet import as_text
@@ -71,7 +79,7 @@ class Session:
     def find(self, paths: Collection[Path]) -> None:
         labelled = {*self.labels.entries}
         self.pile.update([*paths, *filter(Path.is_file, labelled - {*paths})], first=labelled)
-        free = (p for p in self.pile.photos if not p.problem and not self._is_trained_on(p))
+        free = (p for p in self.pile.photos if not p.problem and self._split(p) in ("", "test"))
         self.reserved = self.pile.at_random(free)
 
     def catch_up(self) -> None:
@@ -79,19 +87,27 @@ class Session:
         if self.labels.refresh():
             self.version += 1
             self.notice = f"Another program changed {self.labels.path.name}, so it was read again."
-        if self.pile.waiting or not (missing := self.missing()):
+        if self.pile.waiting or not (stray := {*self.missing(), *self.changed()}):
             return
-        entries, moves = self.labels.entries, dict[Path, Entry | None]()
-        places = {
-            p.digest: p.path for p in self.pile.photos if p.is_ready and p.path not in entries
+        entries = self.labels.entries
+        free = (p for p in self.pile.photos if p.path not in entries or p.path in stray)
+        places = {photo.digest: photo.path for photo in free if photo.is_ready}
+        moves = {
+            x: places.pop(entries[x].digest) for x in sorted(stray) if entries[x].digest in places
         }
-        for path in missing:
-            if place := places.pop(entries[path].digest, None):
-                moves |= {path: None, place: entries[path]}
         if moves:
-            self.labels.change(moves)
+            replaced = [x.name for x in moves.values() if x in entries and x not in moves]
+            self.labels.change(dict.fromkeys(moves) | {new: entries[x] for x, new in moves.items()})
             self.version += 1
-            self.notice = f"Photos have moved, and their labels went with them: {len(moves) // 2}."
+            self.notice = f"Photos have moved, and their labels went with them: {len(moves)}."
+            if replaced:
+                self.notice += f" They took the place of labelled ones: {files.some(replaced)}."
+
+    def changed(self) -> list[Path]:
+        """The labelled paths that now hold another file."""
+        entries = self.labels.entries
+        photos = self._ready(lambda entry: entry.digest)
+        return [photo.path for photo in photos if photo.digest != entries[photo.path].digest]
 
     def missing(self) -> list[Path]:
         """The paths in the labels at which there is no photo."""
@@ -102,8 +118,8 @@ class Session:
 
     def to_label(self, count: int, shown: Collection[Photo] = ()) -> list[Photo]:
         """Those most worth labelling beside `shown`, and now and then one for the test."""
-        taken, (labels, _) = {*shown, *self.reserved}, self._training()
-        pool = [photo for photo in self._undecided() if photo not in taken][:WINDOW]
+        taken, (labels, _) = {*shown}, self._training()
+        pool = [photo for photo in self._unreserved() if photo not in taken][:WINDOW]
         owed = len(labels) // TEST_EVERY - len(self._tested()) - sum(map(self.is_test, shown))
         tests = [p for p in self._undecided(self.reserved) if p not in shown]
         tests = tests[: max(min(owed, 1 + count // TEST_EVERY), count - len(pool), 0)]
@@ -189,32 +205,32 @@ class Session:
         return self.pile.model(head, self._training()[1]) if (head := self.head()) else None
 
     def is_test(self, photo: Photo) -> bool:
-        entry = self.labels.entries.get(photo.path)
-        return entry.split == "test" if entry else photo in self.reserved
+        split = self._split(photo)
+        return split == "test" if split else photo in self.reserved
 
     # Decisions. Each is one step to undo.
 
-    def label(self, photos: Sequence[Photo], name: str, origin: str = origins.CHOSEN) -> None:
+    def label(self, photos: Sequence[Photo], name: str, origin: str = CHOSEN) -> None:
         """`name` is "" with the origins that have no label."""
-        if name not in (self.classes if origin in (origins.CHOSEN, origins.CONFIRMED) else [""]):
+        if name not in (self.classes if origin in (CHOSEN, CONFIRMED) else [""]):
             raise UsageError(
                 f"There is no class {name!r}. It may have been renamed in another tab."
             )
 
         def entry(photo: Photo) -> Entry:
             before = self.labels.entries.get(photo.path)
-            split = before.split if before else "test" if self.is_test(photo) else "train"
-            why = origins.RANDOM if name and photo in self.reserved and split == "test" else origin
+            split = self._split(photo) or ("test" if self.is_test(photo) else "train")
+            why = RANDOM if name and photo in self.reserved and split == "test" else origin
             return Entry(name, split, why, photo.digest, before.cells if before else ())
 
-        if origin == origins.CONFIRMED:  # Another tab may have labelled some meanwhile.
+        if origin == CONFIRMED:  # Another tab may have labelled some meanwhile.
             photos = self._undecided(photos)
         again = {(photo, name) for photo in photos if photo.path in self.labels.entries}
         self._step({photo.path: entry(photo) for photo in photos}, self._order)
         self._checked_again |= again
 
     def confirm(self, name: str, right: Sequence[Photo], wrong: Sequence[Photo]) -> None:
-        self.label(right, name, origins.CONFIRMED)
+        self.label(right, name, CONFIRMED)
         self._rejected |= {(photo, name) for photo in wrong}
 
     def add_class(self, name: str) -> None:
@@ -224,26 +240,41 @@ class Session:
         """To the name of another class, that merges the two."""
         if old not in self.classes:
             raise UsageError(f"There is no class {old!r}.")
+        if new == old:
+            return
         new = new if new in self.classes else self._checked(new, instead_of=old)
         entries = self.labels.entries.items()
         changes = {path: entry._replace(label=new) for path, entry in entries if entry.label == old}
         order = [name for name in self.classes if name != old or new not in self.classes]
         self._step(changes, [new if name == old else name for name in order])
 
-    def folder_labels(self, root: Path) -> dict[Photo, str]:
-        """For the photos that have no decision, the names of their folders, if they are classes."""
-        entries, root = self.labels.entries, Path(os.path.abspath(root))  # noqa: PTH100
-        free = (p for p in self.pile.photos if p.path not in entries and not p.problem)
-        names = {p: class_name(p.path.parent.name) for p in free if p.path.parent != root}
-        kept = {n for n in {*names.values()} if not (means_unlabelled(n) or split_named(n))}
-        return {photo: name for photo, name in names.items() if name in kept and len(kept) > 1}
+    def folder_labels(self, root: Path) -> dict[Photo, Entry]:
+        """For photos with no row, the class and split that `train` reads in their folders."""
+        root = Path(os.path.abspath(root))  # noqa: PTH100
+        depth, photos = len(root.parts), [p for p in self.pile.photos if not p.problem]
+        folders = {p: p.path.parts[depth:-1] for p in photos if p.path.parts[:depth] == root.parts}
+        try:
+            places = read_layout(
+                [f for f in {*folders.values()} if not any(map(means_unlabelled, f))]
+            )
+        except ValueError:  # They could be read in several ways.
+            return {}
+        if len({place.label for place in places.values()}) < 2:
+            return {}
+        has_splits, reserved = any(x.split != "train" for x in places.values()), {*self.reserved}
+
+        def entry(photo: Photo, place: Place) -> Entry:
+            split = "test" if photo in reserved and not has_splits else place.split
+            return Entry(class_name(place.label), split, FOLDER, photo.digest)
+
+        free = {p: folder for p, folder in folders.items() if p.path not in self.labels.entries}
+        return {p: entry(p, places[folder]) for p, folder in free.items() if folder in places}
 
     def take_folder_labels(self, root: Path) -> None:
         found = self.folder_labels(root)
-        new = [self._checked(name) for name in sorted({*found.values()} - {*self.classes})]
-        splits = {p: "test" if p in self.reserved else "train" for p in found}
-        changes = {p.path: Entry(found[p], splits[p], origins.FOLDER, p.digest) for p in found}
-        self._step(changes, [*self.classes, *new])
+        names = {entry.label for entry in found.values()} - {*self.classes}
+        changes = {photo.path: entry for photo, entry in found.items()}
+        self._step(changes, [*self.classes, *map(self._checked, sorted(names))])
 
     def undo(self) -> None:
         """A row that another program has changed since is left as it is."""
@@ -276,7 +307,7 @@ class Session:
             raise UsageError(f"A class's name takes 1 to {LONGEST_NAME} printable characters.")
         if as_text(name) != name:
             raise UsageError(f"A spreadsheet would run {name!r} as a formula. Begin it otherwise.")
-        if is_missing(name) or means_unlabelled(name) or name in (NONE, "None", "none", "?", "-"):
+        if is_missing(name) or means_unlabelled(name) or name in (NONE, "?", "-"):
             raise UsageError(f"{name!r} would be read as no label. Choose another name.")
         if name in others or any(name in pair and len(name) > 1 for pair in twins([*others, name])):
             raise UsageError(f"There is already a class like {name!r}.")
@@ -285,27 +316,36 @@ class Session:
         return name
 
     def _training(self) -> tuple[Labels, tuple[str, ...]]:
-        """Confirmed predictions come last, since they teach least."""
+        """A learner takes the first so many: a share of each class, with confirmed ones last."""
         photos = self._ready(lambda entry: entry.split == "train" and entry.has_class)
-        photos.sort(key=lambda photo: self.labels.entries[photo.path].origin == origins.CONFIRMED)
+        photos.sort(key=lambda photo: self.labels.entries[photo.path].origin == CONFIRMED)
         labels = tuple((photo.row or 0, self._class_of(photo)) for photo in photos)
-        return labels, (*self.classes, *[NONE] * any(name == NONE for _, name in labels))
+        if len(labels) > MOST_LABELS:
+            ranks = ranks_in_class(np.array([name for _, name in labels]))
+            labels = tuple(labels[i] for i in np.argsort(ranks, kind="stable"))
+        has_none = any(name == NONE for _, name in labels)
+        return labels, (*self.classes, NONE) if has_none else tuple(self.classes)
 
     def _predictions(self) -> tuple[list[Photo], list[str], np.ndarray]:
         if not (head := self.head()) or not (pool := self._unreserved()[:WINDOW]):
             return [], [], np.zeros(0)
         logits, (_, classes) = self.learner.logits(head, rows(pool)), self._training()
-        second, first = np.partition(logits, -2)[:, -2:].T
-        return pool, [classes[i] for i in logits.argmax(1)], first - second
+        return pool, [classes[i] for i in logits.argmax(1)], scores.margins(logits)
 
     def _tested(self) -> list[Photo]:
-        return self._ready(lambda entry: entry.split == "test" and entry.has_class)
+        """A copy of a training photo does not count."""
+        learnt = {p.digest for p in self._ready(lambda x: x.split == "train" and x.has_class)}
+        tests = self._ready(lambda entry: entry.split == "test" and entry.has_class)
+        return [photo for photo in tests if photo.digest not in learnt]
 
     def _class_of(self, photo: Photo) -> str:
         return self.labels.entries[photo.path].label or NONE
 
-    def _is_trained_on(self, photo: Photo) -> bool:
-        return (entry := self.labels.entries.get(photo.path)) is not None and entry.split != "test"
+    def _split(self, photo: Photo) -> str:
+        """Nothing if it has none yet. An undecided row says "train" only for want of another."""
+        entry = self.labels.entries.get(photo.path)
+        is_open = not entry or (entry.split == "train" and not entry.label and not entry.origin)
+        return entry.split if entry and not is_open else ""
 
     def _ready(self, wanted: Any) -> list[Photo]:
         """Those whose entries are `wanted`, the oldest first."""

@@ -71,10 +71,10 @@ def doubts(run: Run) -> list[Picture]:
         return []
     _, dataset = run.labelled_now()
     split, names = dataset.labelled(), dataset.class_names
-    if not np.array_equal(found.get("names", split.names), split.names) or len(split) != len(
-        found["order"]
-    ):
-        return []  # The images have changed since.
+    now = {"names": split.names, "labels": np.array(names)[split.labels]}
+    is_same = all(np.array_equal(found.get(name, x), x) for name, x in now.items())
+    if not is_same or len(split) != len(found["order"]) or found["predicted"].max() >= len(names):
+        return []  # The images or their labels have changed since.
     return [
         Picture(
             png(split.images(np.array([row]))[0]),

@@ -1,5 +1,6 @@
 """What the owner of one run wants to know: how good it is, where it fails, and what to do next."""
 
+import contextlib
 import logging
 import shlex
 from collections.abc import Callable, Sequence
@@ -10,8 +11,9 @@ import numpy as np
 
 from randms.train_lib import scores
 from randms.train_lib.data import Picture
-from randms.train_lib.errors import RandmsError
+from randms.train_lib.errors import RandmsError, UsageError
 from randms.train_lib.inference.measures import measures
+from randms.train_lib.inference.promises import Promise
 from randms.train_lib.reports import confusion, galleries
 from randms.train_lib.runs.folder import Run
 from randms.train_lib.runs.verdict import score_in_words, verdict
@@ -99,8 +101,10 @@ def _advice(run: Run, part: dict[str, Any] | None) -> list[tuple[str, str]]:
         advice.append(("With few photos, --config=finetune is usually far more accurate.", ""))
     elif not run.settings.model.partner and found.get("accuracy", 0) < 0.95:
         advice.append(("--config=finetune:best is usually more accurate, and slower.", ""))
-    if found.get("curves"):
-        rare = found["curves"]["positive"]
-        text = f"If a missed “{rare}” costs more than a false alarm, set the share to find."
-        advice.append((text, f"randms evaluate {workdir} {shlex.quote(f'--catch={rare}:0.9')}"))
+    with contextlib.suppress(UsageError):  # Too few held-out images for a threshold.
+        if found.get("curves") and Promise((rare := found["curves"]["positive"], 0.9)).decision(
+            run
+        ):
+            text = f"If a missed “{rare}” costs more than a false alarm, set the share to find."
+            advice.append((text, f"randms evaluate {workdir} {shlex.quote(f'--catch={rare}:0.9')}"))
     return [*advice, ("To use it:", f"randms predict {workdir} new_photos")]

@@ -5,9 +5,8 @@ from typing import Any
 
 from randms.train_lib.config import Request, files, override
 from randms.train_lib.config.overrides import flatten
+from randms.train_lib.reports.labels import REPEATS
 from randms.train_lib.runs.folder import Run
-
-ANY = ("seed", "data.subset_seed")
 
 
 def published(run: Run) -> dict[str, str]:
@@ -16,7 +15,7 @@ def published(run: Run) -> dict[str, str]:
 
     def is_same(theirs: dict[str, Any]) -> bool:
         return all(
-            path in ANY or value == run.fields.get(path) or (value is None and path in decided)
+            path in REPEATS or value == run.fields.get(path) or (value is None and path in decided)
             for path, value in theirs.items()
         )
 

@@ -124,8 +124,8 @@ class Table:
         found = {run: _value(run, measure, (scores or {}).get(run)) for run in runs if run.result}
         values = {run: value for run, value in found.items() if value is not None}
         if measure and found and not values:
-            advice = " Run `randms evaluate --corrupted` first." * (measure == "corruption_error")
-            raise UsageError(f"No run has a {measure}.{advice}")
+            advice = {"corruption_error": " Run `randms evaluate --corrupted` first."}
+            raise UsageError(f"No run has a {measure}.{advice.get(measure, '')}")
         self.cells: dict[tuple[str, str], Cell] = {}
         objectives = {run.settings.objective.name for run in runs}
         usual = objectives.pop() if len(objectives) == 1 else "plain"

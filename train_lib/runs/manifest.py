@@ -59,7 +59,7 @@ class Manifest:
             is_short = (
                 train["epochs"] == "auto" and train["steps"] * train["batch_size"] < 12 * count
             )
-            if train["probe"] and is_short:
+            if train["probe"] and is_short and "refit" not in train["stages"]:
                 train["stages"] = [*train["stages"][:2], "refit", *train["stages"][2:]]
             if flat["data.folds"] == "auto":
                 fields["data"]["folds"] = 3 if dataset["splits"].keys() <= _NOT_SCORED else None

@@ -17,6 +17,10 @@ from randms.train_lib.runs.manifest import Manifest
 logger = logging.getLogger(__name__)
 
 
+# They change a score, though the images in each split may stay the same.
+_SCORING = ("data.folds", "data.group", "data.near_duplicates", "data.subset_seed")
+
+
 def with_decisions(asked: Request, stored: Manifest) -> Request:
     """`asked`, with the stored run's values in the fields that both left to the run."""
     fields, values = asked.fields(), stored.settings.fields()
@@ -28,14 +32,14 @@ def check_same(folder: Path, stored: Manifest, now: Manifest) -> None:
     changed_data = _differences(_data_facts(stored), _data_facts(now))
     changes = setting_differences(stored.settings, now.settings)
     if not changed_data:  # The data is judged by its content, so it may move.
-        changes = [c for c in changes if c.startswith("data.folds") or not c.startswith("data.")]
+        changes = [c for c in changes if c.startswith(_SCORING) or not c.startswith("data.")]
     if changes or changed_data:
         advice = f"Choose a new workdir, or go on as it was: randms train --workdir={folder}"
         if not changes:
             corrected = " or this release corrects how they are read or split,"
             corrected = corrected if stored.version < FORMAT_VERSION else ""
             advice = (
-                f"Its files have changed,{corrected} so it cannot go on. It is whole: if it is "
+                f"Its files have changed,{corrected} so it cannot go on. It is undamaged: if it is "
                 "finished, it still predicts and exports. Choose a new workdir to train."
             )
         lines = "".join(f"  {line}\n" for line in [*changes, *changed_data])

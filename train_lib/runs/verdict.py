@@ -3,6 +3,7 @@
 import numpy as np
 
 from randms.train_lib import scores
+from randms.train_lib.data.readers.files import some
 from randms.train_lib.runs.folder import Run
 from randms.train_lib.scores import SEEN, Scored
 
@@ -44,18 +45,18 @@ def verdict(run: Run) -> list[str]:
     sentences = [score_in_words(scored, headline, kind, run.folds)]
     low, _ = scored.intervals(run.folds)[f"{headline}_interval"] or (0, 1)
     if run.folds:
-        shorter = " and for fewer steps" * (result.get("folds_share", 1) < 1 - 1.01 / run.folds)
+        is_shorter = result.get("folds_share", 1) < 1 - 1.01 / run.folds
+        shorter = " and for fewer steps" if is_shorter else ""
         sentences.append(
             f"Each was scored by a model that was fitted in the same way, without 1/{run.folds} of "
             f"the images{shorter}. The saved model has them all, and is likely a little better."
         )
     if left_out := np.sum(scored.groups == SEEN):
         sentences.append(
-            f"{left_out} more do not count, as copies of training images or of their data.group."
+            f"{left_out} more are left out, as they duplicate a training image or share its group."
         )
     if len(scored.absent):
-        names = [repr(run.manifest.class_names[i]) for i in scored.absent]
-        listed = ", ".join(names[:5]) + f" and {len(names) - 5} more" * (len(names) > 5)
+        listed = some([repr(run.manifest.class_names[i]) for i in scored.absent], most=5)
         sentences.append(f"No image of {listed} was scored, so this says nothing about those.")
     counts = np.bincount(labels)
     chance = counts.max() / counts.sum() if headline == "accuracy" else 1 / len(counts)

@@ -15,6 +15,7 @@ from randms.train_lib.errors import UsageError
 from randms.train_lib.fitting.resolving import ask
 from randms.train_lib.runs import matching
 from randms.train_lib.runs.folder import Run
+from randms.train_lib.runs.formats import FORMAT_VERSION
 from randms.train_lib.runs.manifest import Manifest
 
 logger = logging.getLogger(__name__)
@@ -58,12 +59,8 @@ def placed(points: Iterable[Point], workdir: Path) -> list[Point]:
     In a sweep of an earlier release, those that are left go on as the others did.
     """
     runs = matching.stored_runs(workdir.glob("*"))
-    find, early = matching.finder(runs), [run for run in runs if run.manifest.version < 3]
-    by_source = {
-        run.settings.data["source"]: _shared(run.manifest)
-        for run in runs
-        if run.manifest.version < 4
-    }
+    find, early = matching.finder(runs), [x for x in runs if x.manifest.version < FORMAT_VERSION]
+    by_source = {run.settings.data["source"]: _shared(run.manifest) for run in early}
 
     def place(point: Point) -> Point:
         if not point.run(workdir).is_started and (found := find(point.settings)):
@@ -76,7 +73,8 @@ def placed(points: Iterable[Point], workdir: Path) -> list[Point]:
 
     found = [*map(place, points)]
     if early and not {run.folder.name for run in early} & {point.name for point in found}:
-        changes = matching.setting_differences(early[0].settings, found[0].settings)
+        asked = matching.with_decisions(found[0].settings, early[0].manifest)
+        changes = matching.setting_differences(early[0].settings, asked)
         logger.warning(
             "None of the %d runs that an earlier release left in %s has these settings, so all "
             "train anew. To go on with those, set what differs. For %s: %s.",

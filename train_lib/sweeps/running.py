@@ -59,7 +59,10 @@ def run_points(
     try:
         return {point.name: x for point, x in zip(points, failures, strict=True) if x}
     except BrokenExecutor:
-        raise RandmsError("A job was stopped. The same command goes on with the sweep.") from None
+        raise RandmsError(
+            "A job was stopped. The same command goes on with the sweep. A script that runs jobs "
+            'must do so under `if __name__ == "__main__":`.'
+        ) from None
 
 
 def run_sweep(

@@ -18,12 +18,12 @@ MOST_JOBS = 256
 GPU_MEMORY = 0.8  # The share that the jobs on one GPU divide among them.
 
 
-class Seat(NamedTuple):
+class Resources(NamedTuple):
     cores: list[int]  # Empty where the system lets no process choose.
     environment: dict[str, str]
 
 
-def seats(jobs: int) -> list[Seat]:
+def resources(jobs: int) -> list[Resources]:
     if not 1 <= jobs <= MOST_JOBS:
         raise UsageError(f"--jobs must be from 1 to {MOST_JOBS}, not {jobs}.")
     if jax.default_backend() == "tpu":
@@ -43,19 +43,19 @@ def seats(jobs: int) -> list[Seat]:
         }
         return {"CUDA_VISIBLE_DEVICES": visible[job % gpus], **memory}
 
-    return [Seat([*map(int, own)], environment(job)) for job, own in enumerate(shares)]
+    return [Resources([*map(int, own)], environment(job)) for job, own in enumerate(shares)]
 
 
 def executor(jobs: int, prepare: Callable[[], object] | None) -> concurrent.futures.Executor:
     """Each process calls `prepare` first. If this one dies, they save their runs and stop."""
     context = multiprocessing.get_context("spawn")  # A fork would share JAX's threads' locks.
     free = context.SimpleQueue()
-    for seat in seats(jobs):
-        free.put(seat)
-    return concurrent.futures.ProcessPoolExecutor(jobs, context, _sit_down, (free, prepare))
+    for own in resources(jobs):
+        free.put(own)
+    return concurrent.futures.ProcessPoolExecutor(jobs, context, _init_worker, (free, prepare))
 
 
-def _sit_down(free: Any, prepare: Callable[[], object] | None) -> None:
+def _init_worker(free: Any, prepare: Callable[[], object] | None) -> None:
     cores, environment = free.get()
     os.environ.update(environment)  # JAX reads these when it first uses a device.
     if cores:

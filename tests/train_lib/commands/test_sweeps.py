@@ -101,7 +101,7 @@ def test_jobs_share_out_the_cores_and_the_gpus(monkeypatch):
     monkeypatch.setattr("jax.default_backend", lambda: "gpu")
     monkeypatch.setattr("jax.local_device_count", lambda: 2)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,7")
-    seats = workers.seats(4)
+    seats = workers.resources(4)
     assert [seat.cores for seat in seats] == [[0, 1], [2, 3], [4, 5], [6, 7]]
     assert [seat.environment["CUDA_VISIBLE_DEVICES"] for seat in seats] == [*"5757"]
     assert seats[0].environment["XLA_PYTHON_CLIENT_MEM_FRACTION"] == "0.400"

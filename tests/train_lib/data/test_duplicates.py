@@ -1,11 +1,13 @@
 import io
+import itertools
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 
 from randms.train_lib import data
-from randms.train_lib.data import Split, duplicates, load
+from randms.train_lib.data import Split, after, duplicates, identify, load
 
 
 def jpeg(image, quality):
@@ -79,8 +81,8 @@ def test_any_number_of_copies_make_one_group(originals):
 
 
 def test_copies_are_found_among_many_piles(cifar, monkeypatch):
-    monkeypatch.setattr(duplicates, "PILE", 32)
-    monkeypatch.setattr(duplicates, "MOST_IN_ONE_PILE", 32)
+    monkeypatch.setattr(duplicates, "BUCKET", 32)
+    monkeypatch.setattr(duplicates, "MOST_IN_ONE_BUCKET", 32)
     images = [Image.fromarray(image) for image in cifar[0]]
     first, second = np.split(
         copies(images + [brighter(ImageOps.mirror(x), 0.8) for x in images]), 2
@@ -199,3 +201,34 @@ def test_in_a_users_own_split_only_copies_leave_the_score(originals, tmp_path, c
             version.save(folder / f"{i}.{'png' if split == 'train' else 'jpg'}", quality=90)
     assert load(str(tmp_path)).unseen["test"].tolist() == [False, True, True, True]
     assert "3 of the 4 test images look very like a training image" in caplog.text
+
+
+@pytest.fixture
+def bursts(originals, tmp_path):
+    """Writes some frames of each of eight bursts from a still camera, and gives their folder."""
+
+    def write(name, frames):
+        for (i, image), frame in itertools.product(enumerate(originals[:8]), frames):
+            noise = np.random.default_rng([i, frame]).normal(0, 12, (96, 96, 3))
+            pixels = np.asarray(image.convert("RGB").resize((96, 96))) + noise
+            pixels[10:24, 16 * frame :][:, :14] = 255  # Something passes by.
+            (folder := tmp_path / name / "ab"[i % 2]).mkdir(parents=True, exist_ok=True)
+            Image.fromarray(pixels.clip(0, 255).astype("u1")).save(folder / f"{i}_{frame}.png")
+        return str(tmp_path / name)
+
+    return write
+
+
+def burst_of(split):
+    return {Path(name).name[0] for name in split.names}
+
+
+def test_a_scored_bursts_other_frames_leave_the_pool(bursts):
+    dataset = load(bursts("own", range(3)), unlabelled=bursts("pool", range(3, 5)))
+    assert burst_of(dataset.unlabelled) == burst_of(dataset.train) != burst_of(dataset.labelled())
+
+
+def test_no_frame_is_scored_of_a_burst_that_an_earlier_run_learnt(bursts):
+    earlier, later = load(bursts("first", [0])), load(bursts("more", range(3)), folds=2)
+    is_new = after(later, identify(earlier.train)).unseen["folds"]
+    assert burst_of(later.train.take(is_new)) == burst_of(earlier.validation)

@@ -1,6 +1,7 @@
 import shutil
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from randms.train_lib import data
@@ -43,3 +44,35 @@ def test_changed_copies_of_training_images_are_recognised(cifar, tmp_path):
     _, split = data.load_for_scoring(tmp_path / "new.npz", dataset.preprocessing, "01")
     known = data.recognise(split, data.identify(dataset.train))
     np.testing.assert_array_equal(np.flatnonzero(known), dataset.train.rows)
+
+
+def test_a_subject_across_a_users_split_is_scored_after_an_earlier_run_too(save):
+    rows = [(f"{i}.png", i % 2, f"p{i % 6}", "train" if i < 12 else "test") for i in range(18)]
+    table = save(*(row[0] for row in rows)) / "labels.csv"
+    table.write_text(
+        "\n".join(["path,label,patient,split", *(",".join(map(str, x)) for x in rows)])
+    )
+    dataset = data.load(str(table))
+    assert data.after(dataset, data.identify(dataset.train)).unseen["test"].all()
+
+
+def test_a_published_split_is_scored_whole_whatever_the_duplicates(shared_data, tmp_path):
+    root = shutil.copytree(shared_data / "tiny-imagenet-sample", tmp_path / "tiny")
+    shutil.copy(min(root.rglob("train/*/images/*")), min(root.rglob("val/images/*")))
+    assert data.load(str(root), near_duplicates=False).unseen["test"].all()
+
+
+@pytest.mark.parametrize(
+    ("options", "scored", "pooled"),
+    [
+        ({"folds": "auto", "score_on": "validation"}, 30, 0),
+        ({"validation_per_class": 2}, 4, 0),
+        ({"unlabelled": "spare"}, 6, 24),
+    ],
+)
+def test_a_listed_image_is_always_trained_on(save, tmp_path, options, scored, pooled):
+    names = [f"{label}/{i}.png" for i in range(20) for label in "ab"]
+    (listed := tmp_path / "list.txt").write_text("\n".join(names[:10]))
+    dataset = data.load(str(save(*names)), train_list=str(listed), **options)
+    assert {*dataset.train.names} == {*names[:10]}
+    assert (len(dataset.validation), len(dataset.unlabelled or ())) == (scored, pooled)

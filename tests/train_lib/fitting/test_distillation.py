@@ -40,7 +40,7 @@ def train(folder, fields):
 def test_each_target_is_the_teachers_answer_for_that_very_image(taught):
     fields = STUDENT | taught | {"train.teacher_views": 70}
     settings, dataset = resolve(ask(load_config("distil"), fields))
-    lessons = distillation.lessons(Job(settings, dataset, Store(), None, None, None)).dataset
+    lessons = distillation.student_data(Job(settings, dataset, Store(), None, None, None)).dataset
     assert len(lessons.train) == 30 + 120 + 70
     np.testing.assert_array_equal(lessons.targets[:30], np.eye(3)[dataset.train.labels])
     answers = Predictor(taught["train.teacher"]).each(lessons.train.images()[30:])
@@ -80,7 +80,7 @@ def test_an_unsure_teacher_teaches_as_much_as_a_sure_one(taught, source, tmp_pat
         for changes in ({}, {"train.teacher": str(tmp_path)})
     )
     first, second = (
-        distillation.lessons(Job(*x, Store(), None, None, None)) for x in (sure, unsure)
+        distillation.student_data(Job(*x, Store(), None, None, None)) for x in (sure, unsure)
     )
     np.testing.assert_allclose(first.dataset.targets, second.dataset.targets, atol=1e-5)
     assert unsure[0].train.temperature == 50

@@ -77,3 +77,12 @@ def test_what_it_saves_is_a_run_for_every_command(estimator, arrays, paths, tmp_
     assert main(["report", str(run)]) == 0
     with pytest.raises(UsageError, match="holds a run already"):
         estimator.save(run)
+
+
+def test_with_one_class_it_answers_unusual(estimator, arrays):
+    images = arrays[0][arrays[1] == arrays[1][0]]
+    board = np.indices(images.shape[1:]).sum(0).astype(np.uint8) % 2 * 255
+    assert estimator.fit(images, ["good"] * len(images)).predict([images[0], board]).tolist() == [
+        "good",
+        "unusual",
+    ]

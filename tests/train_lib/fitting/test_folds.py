@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from randms.train_lib import data
+from randms.train_lib.errors import UsageError
 from randms.train_lib.features import folds
 from randms.train_lib.inference import evaluate
 from randms.train_lib.runs.folder import Run
@@ -69,3 +70,15 @@ def test_a_run_that_starts_from_another_scores_the_new_images(tmp_path):
     changes = {"data__folds": "auto", "model__weights": str(tmp_path / "old"), "train__steps": 2}
     result = train_and_evaluate(tiny.config(new, **changes), tmp_path / "new")
     assert result["num_groups"] == 1
+
+
+def test_the_groups_that_hold_a_rare_class_go_to_different_folds():
+    labels, groups = np.array([0] * 10 + [1] * 2), np.array([*range(10), 3, 7])
+    assert all(len({*folds.deal(labels, groups, 5, seed)[-2:]}) == 2 for seed in range(50))
+
+
+def test_a_run_with_folds_refuses_other_folds(tmp_path):
+    changes = {"data.source": noise(tmp_path / "noise.npz", 20), "data.folds": 2}
+    train_and_evaluate(tiny.config(changes), tmp_path / "run")
+    with pytest.raises(UsageError, match=r"data\.subset_seed was 0"):
+        train_and_evaluate(tiny.config(changes | {"data.subset_seed": 1}), tmp_path / "run")

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from randms.models import MODELS
 from randms.train_lib import ImageClassifier, outputs
 from randms.train_lib.commands.cli import main
 from randms.train_lib.inference.heatmaps import SIDE, heatmap
@@ -10,12 +11,30 @@ from randms.train_lib.inference.model import load_model
 pytestmark = pytest.mark.slow
 
 SCRATCH = {"train.steps": 150, "train.batch_size": 16, "augment.name": "none"}
-RECIPES = {
-    "dinov2": ("finetune:quick", {}),
-    "resnet": ("finetune:quick", {"model.name": "pretrained_resnet18"}),
-    "small_cnn": ("default", SCRATCH | {"model.width": 8}),
-    "wavelet_fan": ("default", SCRATCH | {"model.name": "wavelet_fan", "model.width": 8}),
+NARROW, SHALLOW = {"model.width": 8}, {"model.width": 24, "model.depth": 4}
+SHORT = {"train.steps": 40, "train.batch_size": 8, "train.learning_rate": 0.01}
+FROM_SCRATCH = {
+    "small_cnn": NARROW,
+    "wavelet_cnn": NARROW,
+    "wavelet_fan": NARROW,
+    "resnet18": SHORT,
+    "preact_resnet18": SHORT,
+    "wrn_10_1": {},
+    "wrn_var_10_1": {},
+    "vit_tiny": SHALLOW,
+    "vit_small": SHALLOW,
 }
+PRETRAINED = {
+    "facebook/dinov2-small": "pretrained_vit",
+    "google/siglip2-base-patch16-224": "pretrained_vit",
+    "timm/resnet18.a1_in1k": "pretrained_resnet18",
+    "timm/resnet50.a1_in1k": "pretrained_resnet50",
+}
+
+
+def test_every_shipped_network_is_tried():
+    tried = {name.replace("10_1", "D_K") for name in [*FROM_SCRATCH, *PRETRAINED.values()]}
+    assert tried == {*MODELS}
 
 
 def marked(photos, side):
@@ -27,11 +46,14 @@ def marked(photos, side):
     return images, quarters
 
 
-@pytest.mark.parametrize("network", RECIPES)
+@pytest.mark.parametrize("network", [*FROM_SCRATCH, *PRETRAINED])
 def test_it_finds_a_planted_mark(network, photos, hub_weights, tmp_path):
-    (config, changes), side = RECIPES[network], 32 if RECIPES[network][0] == "default" else 112
-    if config != "default":
-        hub_weights("facebook/dinov2-small" if network == "dinov2" else "timm/resnet18.a1_in1k")
+    config, side = "default", 32
+    changes = SCRATCH | {"model.name": network} | FROM_SCRATCH.get(network, {})
+    if network in PRETRAINED:
+        hub_weights(network)
+        config, side = "finetune:quick", 112
+        changes = {"model.name": PRETRAINED[network], "model.weights": network}
     images, quarters = marked(photos, side)
     ImageClassifier(config, changes | {"data.image_size": side}).fit(
         images[:40], np.arange(40) % 2

@@ -121,7 +121,77 @@ def test_a_table_of_the_users_keeps_its_splits_and_its_images(begin, pile):
     assert not session.missing() and session.accuracy()["tested"] == 1
     label_some(session, 1)
     assert [row["split"] for row in table(session)] == ["train"] * 2 + ["test"] * 2 + ["train"]
-    assert all((file.parent / row["image"]).is_file() for row in table(session))
+    assert all((file.parent / row["path"]).is_file() for row in table(session))
+    assert [row["image"] for row in table(session)[:2]] == ["red 0.png", "green 1.png"]
+
+
+def filed(pile):
+    """Moves a third of the photos to test/CLASS/day/, and the rest to train/CLASS/day/."""
+    for file in [*pile.iterdir()]:
+        name, number = file.stem.split()
+        folder = pile / ("test" if int(number) < 30 else "train") / name / f"day{int(number) % 2}"
+        folder.mkdir(parents=True, exist_ok=True)
+        yield file.rename(folder / file.name)
+
+
+@pytest.mark.parametrize("has_table", [False, True])
+def test_splits_and_classes_in_folders_are_read_as_train_reads_them(begin, pile, has_table):
+    rows = [f"{x.relative_to(pile.parent)},{x.name.split()[0]}" for x in filed(pile)]
+    if has_table:
+        (pile.parent / "labels.csv").write_text("\n".join(["path,label", *rows]))
+    (session := begin([])).take_folder_labels(pile)
+    session.label(session.decided("red", 1), "red")
+    ours, theirs = data.load(str(session.labels.path)), data.load(str(pile))
+    assert len(ours.test) == 30 and data.fingerprint(ours) == data.fingerprint(theirs)
+
+
+def test_a_table_of_blank_labels_gets_a_random_test(begin, pile):
+    rows = [f"pile/{x.name},{'unlabelled' if '1' in x.name else ''}" for x in pile.iterdir()]
+    (pile.parent / "labels.csv").write_text("\n".join(["path,label", *rows]))
+    label_some(session := begin(), 24)
+    assert session.classes == COLOURS and session.accuracy()["tested"] == 4
+
+
+def test_a_column_of_the_users_is_never_overwritten(begin, pile):
+    (pile.parent / "labels.csv").write_text("path,label,origin\npile/red 0.png,red,Peru\n")
+    with pytest.raises(UsageError, match=r"column `origin`.*Rename"):
+        begin()
+
+
+def test_labels_follow_photos_that_take_each_others_names(begin, pile):
+    names = [pile / f"{COLOURS[i % 3]} {i}.png" for i in range(5)]
+    session = begin()
+    for path in names:
+        session.label([photo := session.pile.by_path[path]], colour(photo))
+    for old, new in zip(names[1:4], names, strict=False):
+        old.replace(new)
+    shutil.copy(pile / "red 9.png", names[4])
+    entries = read(session, pile).labels.entries
+    assert [entries[path].label for path in names[:3]] == ["green", "blue", "red"]
+    assert names[3] not in entries and session.changed() == [names[4]]
+    assert "red 0.png" in session.notice
+
+
+def test_a_copy_of_a_training_photo_is_no_test(begin, pile):
+    shutil.copy(pile / "red 0.png", pile / "copy.png")
+    rows = "red 0.png,red,train", "green 1.png,green,train", "copy.png,red,test"
+    text = "\n".join(["path,label,split", *rows, "red 3.png,red,test"])
+    (pile.parent / "labels.csv").write_text(text)
+    assert begin().accuracy()["tested"] == 1
+
+
+def test_past_its_limit_the_model_still_learns_every_class(begin, monkeypatch):
+    for module in ("session", "learner"):
+        monkeypatch.setattr(f"randms.train_lib.labelling.{module}.MOST_LABELS", 20)
+    session = begin()
+    for name in COLOURS:
+        session.label([p for p in session.pile.photos if colour(p) == name], name)
+    assert session.accuracy()["accuracy"] == 1
+
+
+def test_renaming_a_class_as_itself_changes_no_key(begin):
+    (session := begin()).rename_class("red", "red")
+    assert session.classes == COLOURS
 
 
 def test_a_full_disk_changes_nothing(begin, monkeypatch):

@@ -3,6 +3,7 @@
 The pretrained weights that it started from are gone.
 """
 
+import json
 import shutil
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from randms.train_lib import data
 from randms.train_lib.commands.cli import main
 from randms.train_lib.inference import Predictor
 from randms.train_lib.runs.folder import Run
+from randms.train_lib.runs.manifest import Manifest
 
 pytestmark = pytest.mark.slow
 
@@ -45,3 +47,11 @@ def test_it_predicts_and_knows_its_images():
     assert np.mean([int(answer.label) for answer in answers] == dataset.train.labels) > 0.85
     mirrored = data.Split.whole(data.load("data.npz", folds=2).train.images()[:, :, ::-1])
     assert data.recognise(mirrored, Run(Path("finished")).trained_on()).all()
+
+
+def test_its_settings_stay_the_same_when_they_are_written_back(tmp_path):
+    stored = json.loads(Path("in_tuning/config.json").read_bytes())
+    stored["train"] |= {"epochs": "auto", "steps": 4}
+    (path := tmp_path / "config.json").write_text(json.dumps(stored))
+    (first := Manifest.read(path)).write(path)
+    assert "refit" in first.settings.train.stages and Manifest.read(path).settings == first.settings

@@ -79,8 +79,10 @@ def stamps(paths: Iterable[Path]) -> str:
     return sha.hexdigest()
 
 
-def some(paths: Sequence[object]) -> str:
-    return f"{paths[0]} and {len(paths) - 1} more" if len(paths) > 1 else str(paths[0])
+def some(things: Sequence[object], most: int = 1) -> str:
+    """The first few, and how many more there are."""
+    named = ", ".join(map(str, things[:most]))
+    return f"{named} and {len(things) - most} more" if len(things) > most else named
 
 
 def _walk(folder: Path, depth: float, barred: frozenset[Path], top: bool) -> Iterator[Path]:

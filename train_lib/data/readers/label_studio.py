@@ -10,10 +10,11 @@ from urllib.parse import unquote
 
 def as_csv(text: str) -> str:
     """A row for each task. Its `label` lists every class that an annotation of it chose."""
+    tasks = json.loads(text)
     try:
-        rows = [_row(task) if "annotations" in task else dict(task) for task in json.loads(text)]
-    except (AttributeError, LookupError, TypeError) as error:
-        raise ValueError(f"it is not a list of Label Studio's tasks ({error!r})") from None
+        rows = [_row(task) if "annotations" in task else dict(task) for task in tasks]
+    except (AttributeError, LookupError, TypeError, ValueError):
+        raise ValueError("it is not a list of Label Studio's tasks") from None
     writer = csv.DictWriter(table := io.StringIO(), [*{key: 0 for row in rows for key in row}])
     writer.writeheader()
     writer.writerows(rows)

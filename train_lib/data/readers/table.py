@@ -81,10 +81,17 @@ def _read(path: Path) -> tuple[Table, list[Example], list[str]]:
 
 @contextlib.contextmanager
 def _reading(path: Path) -> Iterator[str]:
-    """The table's text. What goes wrong with it is refused in the table's name."""
-    try:
+    """The table's text."""
+    with refusing(path):
         text = path.read_text("utf-8-sig")
         yield label_studio.as_csv(text) if path.suffix.lower() == ".json" else text
+
+
+@contextlib.contextmanager
+def refusing(path: Path) -> Iterator[None]:
+    """What goes wrong with a table is refused in its name."""
+    try:
+        yield
     except UnicodeDecodeError:
         raise UsageError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from None
     except (OSError, ValueError) as error:
@@ -96,7 +103,7 @@ def _examples(table: Table, path: Path) -> tuple[list[Example], list[str]]:
     labels = [class_name(label) for label in labels]
     _check_labels(table, labels)
     files = locate(cells, splits, path)
-    splits = splits or _splits_of_folders(files, labels, path.parent)
+    splits = splits or splits_of_folders(files, labels, path.parent)
     examples: dict[tuple[Path, str], Example] = {}
     unlabelled, repeated = [], []
     for line, example in zip(
@@ -120,7 +127,7 @@ def _examples(table: Table, path: Path) -> tuple[list[Example], list[str]]:
     return list(examples.values()), notes
 
 
-def _splits_of_folders(files: Sequence[Path], labels: Sequence[str], root: Path) -> list[str]:
+def splits_of_folders(files: Sequence[Path], labels: Sequence[str], root: Path) -> list[str]:
     """A table without a split column may still list the files of train/ and test/."""
     pairs = [(file.parts[:-1], label) for file, label in zip(files, labels, strict=True)]
     found = {}

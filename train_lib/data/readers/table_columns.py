@@ -1,6 +1,7 @@
 """Which columns of a table hold the path, the class and the split, and what they say."""
 
 import ast
+import itertools
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,9 +13,10 @@ _HEADINGS = {
     "path": [
         "path",
         r"(image|img|photo|file)?(path|file|name|filename|filepath)s?|images?|img|photo",
-        r"(image|img|file)?(path(abs|rel)|(abs|rel)path|url)",
+        r"(image|img|file)?(path(abs|rel)|(abs|rel)path)",
         r"(image|img|photo|file)(id|index)s?",
         r"ids?|idcode",
+        r"(image|img|file)?url",
     ],
     "label": [
         "label",
@@ -152,8 +154,23 @@ def _one_hot(table: Table, places: Sequence[int]) -> tuple[list[str], list[str]]
     for line, row in zip(table.lines, table.rows, strict=True):
         marked = [table.header[i] for i in classes if _TRUTH.get(row[i].lower())]
         labels.append(_unlisted(line, repr(marked)))
+    for place in sorted({*places} - {*classes}):
+        _refuse_spoilt_class(table, place, labels)
     unused = ", ".join(sorted({table.header[i] for i in classes} - set(labels)))
     return labels, [f"Passing over columns that no row marks: {unused}."] if unused else []
+
+
+def _refuse_spoilt_class(table: Table, place: int, labels: Sequence[str]) -> None:
+    """A column mostly of zeros and ones, whose ones are in rows of no other class, is a class."""
+    cells = table.column(place)
+    marks = [_TRUTH.get(cell.lower() or "0") for cell in cells]
+    is_class = not all(labels) and not any(itertools.compress(marks, labels))
+    if is_class and marks.count(None) < len(marks) / 2:
+        row = marks.index(None)
+        raise ValueError(
+            f"on line {table.lines[row]}, the column {table.header[place]!r} has "
+            f"{cells[row][:80]!r}, where a class's column needs 0 or 1"
+        )
 
 
 def _split_columns(table: Table, places: Sequence[int], labelled: bool) -> dict[int, list[str]]:

@@ -35,7 +35,7 @@ def standalone(run: Run, model: Model, about: Mapping[str, Any], *, int8: bool) 
         familiar = [known.novelty(pooled, texture) <= 1] if known else []
         return logits, jax.nn.softmax(logits), *familiar
 
-    names = "logits", "probabilities", *["familiar"] * bool(known)
+    names = ("logits", "probabilities", "familiar") if known else ("logits", "probabilities")
     proto = to_onnx(answer, model.preprocessing.shape, names)
     proto = _quantised(proto, model) if int8 else proto
     onnx.helper.set_model_props(proto, {name: json.dumps(value) for name, value in about.items()})

@@ -51,7 +51,7 @@ export function drawSummary({ test, folders }) {
   if (!test) {
     $("accuracy").replaceChildren();
     chart.replaceChildren();
-    $("tested").textContent = "Every fifth photo is drawn at random, and is kept as a test.";
+    $("tested").textContent = "After every five labels, a random photo is kept as a test.";
     return;
   }
   const [low, high] = test.interval.map(percent);

@@ -37,6 +37,7 @@ def read(save):
         table(""),
         table("path,label,note", '{},{},"two lines,\nwith a comma, too"'),
         table("image,class,label", "{},x,{}"),
+        table("image_id,url,label", "{},https://example.org/1.jpg,{}"),
     ],
 )
 def test_a_table_as_people_save_it_is_the_same_as_the_folder(read, text):
@@ -50,6 +51,12 @@ def test_a_split_column(read):
     rows = [(*row, word) for row, word in zip(ROWS, words, strict=True)]
     data = read(table("path,label,split", "{},{},{}", rows))
     assert [split.labels.tolist() for split in data.splits.values()] == [[0, 1]] * 3
+
+
+def test_a_column_of_counts_beside_one_hot_ones_is_no_class(read):
+    rows = [(path, int(x == "ant"), int(x != "ant"), i % 3) for i, (path, x) in enumerate(ROWS)]
+    data = read(table("path,ant,bée,wings", "{},{},{},{}", [*rows[:-1], (ROWS[-1][0], 0, 0, 2)]))
+    assert data.class_names == ("ant", "bée") and len(data.labelled()) == 5
 
 
 def test_an_escaped_formula_is_read_back(read):
@@ -67,6 +74,7 @@ def test_an_escaped_formula_is_read_back(read):
         (table() + "x.png,None", "line 8, the label 'None' looks like a missing one"),
         (table("path,a,b", "{},1,1"), "line 2, the image has 'a' and 'b', and needs exactly one"),
         (table("path,a,b", "{},0,0"), "all its rows are unlabelled"),
+        (table("path,a,b,c", "{},1,0,0") + "x,0,0,1\ny,0,0,#N/A", "line 9, the column 'c' has '#N"),
         (table("path,label,use", "{},{},test") + "x.png,ant,tset", "line 8, the split 'tset'"),
         (table() + "x.png,#N/A", "line 8, the label is #N/A"),
         (table() + "x,y.png,ant", "line 8, there are more cells"),
