@@ -1,9 +1,9 @@
 """Where in an image a model finds its evidence for a class.
 
-Each place of a grid is credited with how much its difference from the grid's mean raises the class's
-logit over the others. A head that reads the last grids passes its gradient straight to them, so one
-gradient serves, as in HiResCAM (arXiv 2011.08891). Otherwise a transformer's attention saturates,
-and it takes integrated gradients (arXiv 1703.01365), from a first grid that is flat.
+Each place of a grid is credited with how much its difference from the grid's mean raises the
+class's logit over the others. A head that reads the last grids passes its gradient straight to
+them, so one gradient serves, as in HiResCAM (arXiv 2011.08891). Otherwise a transformer's attention
+saturates, and it takes integrated gradients (arXiv 1703.01365), from a first grid that is flat.
 """
 
 import functools
@@ -20,6 +20,7 @@ from randms.train_lib.classifier import Classifier, Weights
 from randms.train_lib.errors import UsageError
 from randms.train_lib.features.backbone import Backbone
 from randms.train_lib.inference.model import Model
+from randms.train_lib.summaries import GRIDS
 
 SIDE = 56  # Of a heatmap.
 STEPS = 4

@@ -78,7 +78,7 @@ def test_the_groups_that_hold_a_rare_class_go_to_different_folds():
 
 
 def test_a_run_with_folds_refuses_other_folds(tmp_path):
-    changes = {"data.source": noise(tmp_path / "noise.npz", 20), "data.folds": 2}
-    train_and_evaluate(tiny.config(changes), tmp_path / "run")
+    source, changes = noise(tmp_path / "noise.npz", 20), {"data__folds": 2, "train__steps": 2}
+    train_and_evaluate(tiny.config(source, **changes), tmp_path / "run")
     with pytest.raises(UsageError, match=r"data\.subset_seed was 0"):
-        train_and_evaluate(tiny.config(changes | {"data.subset_seed": 1}), tmp_path / "run")
+        train_and_evaluate(tiny.config(source, data__subset_seed=1, **changes), tmp_path / "run")
