@@ -63,7 +63,7 @@ def ask(config: Config, changes: Changes | None = None, run: Run | None = None) 
         own = {path: x for path, x in own.items() if path not in stated}
         changes = {**own, **changes, "train.teacher": str(found.folder.absolute())}
         fields = flatten(override(config, changes))
-    if isinstance(listed := fields["data.train_list"], str) and listed:
+    if isinstance(listed := fields.get("data.train_list"), str) and listed:
         fields["data.train_list"] = str(Path(listed).expanduser().absolute())
     return Request.of(fields)
 
