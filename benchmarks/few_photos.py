@@ -9,6 +9,7 @@ argument, `{pool}` stands for the set's other images, and `{set}` and `{seed}` f
 """
 
 import argparse
+import dataclasses
 import json
 import os
 import resource
@@ -33,8 +34,14 @@ def cpu_seconds(main: Path, *arguments: str, cache: Path) -> float:
     return round(after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, 1)
 
 
-def measure(arguments: argparse.Namespace, flags: list[str], folder: Path, seed: int) -> dict:
+def places(arguments: argparse.Namespace, folder: Path, seed: int) -> tuple[Path, Path]:
+    """Of the run, and of its cache."""
     run = arguments.workdir / f"{arguments.name}-{folder.name}-{arguments.per_class}-{seed}"
+    return run, arguments.workdir / f"cache-{arguments.cache or arguments.name}-{folder.name}"
+
+
+def measure(arguments: argparse.Namespace, flags: list[str], folder: Path, seed: int) -> dict:
+    run, cache = places(arguments, folder, seed)
     train, rest = suite.draw(folder, arguments.per_class, seed)
     scored = suite.labelled(folder, "test")
     if arguments.on == "pool":
@@ -43,12 +50,23 @@ def measure(arguments: argparse.Namespace, flags: list[str], folder: Path, seed:
     pool = suite.write_table(Path(f"{run}-pool.csv"), train=[x for x in rest if x not in scored])
     flags = [flag.format(pool=pool, set=folder.name, seed=seed) for flag in flags]
     flags += [f"--config.data.source={source}", f"--config.seed={seed}", f"--workdir={run}"]
-    cache = arguments.cache or arguments.workdir / f"cache-{arguments.name}-{folder.name}"
     is_cold, seconds = not cache.exists(), cpu_seconds(arguments.main, "train", *flags, cache=cache)
     with np.load(run / "logits.npz") as stored:  # So that every release is scored alike.
         found = suite.measures(stored["logits"], stored["labels"])
     steps = json.loads((run / "result.json").read_bytes())["steps"]
     return {**found, "steps": steps} | ({"cpu_seconds": seconds} if is_cold else {})
+
+
+def without_partner(run: Path, cache: Path) -> dict:
+    """What `finetune` gives, from a run of `finetune:best`, whose other members are the same."""
+    from randms.train_lib.inference.model import load_model
+    from randms.train_lib.runs.folder import Run
+
+    os.environ["RANDMS_CACHE"] = str(cache)
+    model, test = load_model(run), Run(run).dataset().test
+    alone = dataclasses.replace(model, voters=model.voters[:-1])
+    accuracy = suite.measures(alone.logits(test), test.labels)["accuracy"]
+    return {"accuracy": accuracy}
 
 
 def main() -> None:
@@ -57,11 +75,12 @@ def main() -> None:
     parser.add_argument("--workdir", type=Path)
     parser.add_argument("--name", help="of the row")
     parser.add_argument("--main", type=Path, default=MAIN, help="that of another release")
-    parser.add_argument("--cache", type=Path, help="default: one for each row and set")
+    parser.add_argument("--cache", help="the row whose caches to use (default: this one's)")
     parser.add_argument("--seeds", default="0,1,2")
     parser.add_argument("--per-class", type=int, default=5)
     parser.add_argument("--on", choices=("test", "pool"), default="test")
     parser.add_argument("--only", help="the names of some sets, with commas")
+    parser.add_argument("--without-partner", metavar="NAME", help="a second row, from each run")
     parser.add_argument("--records", default="few_photos", help="the file in measured/")
     parser.add_argument("--table", action="store_true")
     arguments, flags = parser.parse_known_args()
@@ -75,6 +94,11 @@ def main() -> None:
             key |= {"set": folder.name, "seed": seed}
             if not records.has(arguments.records, key):
                 records.add(arguments.records, key | measure(arguments, flags, folder, seed))
+            key["name"] = arguments.without_partner
+            if key["name"] and not records.has(arguments.records, key):
+                records.add(
+                    arguments.records, key | without_partner(*places(arguments, folder, seed))
+                )
 
 
 if __name__ == "__main__":

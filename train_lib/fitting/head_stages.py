@@ -119,10 +119,8 @@ def _fitter(backbone: Backbone, own: Split, model: Model) -> tuple[Callable[...,
 
     def fit(*arrays: Any, **options: Any) -> Head:
         head = fit_head(kernel, *arrays, **options)
-        # Of the members whose mean is taken, only this one has the names.
-        return (
-            with_names(head, names, features, own.labels, len(model.backbones)) if names else head
-        )
+        worth = 2 if model.is_partner(backbone) else 1  # A partner has half of the vote.
+        return with_names(head, names, features, own.labels, worth) if names else head
 
     return fit, features
 

@@ -1,5 +1,6 @@
 """A model: what `fit` gives, and what a finished run holds."""
 
+import collections
 import dataclasses
 import logging
 from collections.abc import Mapping, Sequence
@@ -50,7 +51,7 @@ class History(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Model:
-    """Its logits are the mean of its `members`', over its temperature."""
+    """An ensemble of its `members`, with a temperature."""
 
     backbone: Backbone  # The network that is tuned, if any is.
     class_names: tuple[str, ...]
@@ -158,7 +159,11 @@ class Model:
         return found[0]._replace(logits=self.vote([each.logits for each in found]))
 
     def vote(self, logits: Sequence[Any]) -> Any:
-        return sum(logits[1:], logits[0]) / (len(logits) * self.temperature)
+        """Of the first so many `backbones`. Each network has one vote, which its scales share."""
+        networks = collections.defaultdict(list)
+        for each, x in zip(self.backbones, logits, strict=False):
+            networks[self.is_partner(each)].append(x)
+        return _mean([*map(_mean, networks.values())]) / self.temperature
 
     def logits(self, images: Split | np.ndarray, *, cached: bool = True) -> np.ndarray:
         """Of uint8 images that have its preprocessing."""
@@ -208,6 +213,10 @@ def load_model(workdir: str | Path, *, so_far: bool = False, **network: Any) -> 
         logger.warning("The run is unfinished, so this is a first model, and is not calibrated.")
         return Model.of(run.manifest, arrays, run.settings.train.temperature, **network)
     return Model.of(run.manifest, run.weights(), run.result.get("temperature", 1.0), **network)
+
+
+def _mean(arrays: Sequence[Any]) -> Any:
+    return sum(arrays[1:], arrays[0]) / len(arrays) if len(arrays) > 1 else arrays[0]
 
 
 def of_partner(arrays: Arrays) -> Arrays:

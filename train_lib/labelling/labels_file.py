@@ -80,7 +80,8 @@ class LabelsFile:
                 splits = table.splits_of_folders(files, labels, self.path.parent)
 
         # A column of ids stays as it is, since ours holds whole paths.
-        added = [] if "path" in map(table_columns.heading, own) else ["path"]
+        are_paths = files == [direct_path(name, self.path.parent) for name in names]
+        added = [] if are_paths or "path" in map(table_columns.heading, own) else ["path"]
         header = [*own, *added, *(name for name in _OURS if not table_columns.has(own, name))]
         places = [table_columns.column(header, name) for name in ("path", *_OURS)]
         entries = {}

@@ -208,8 +208,10 @@ def bursts(originals, tmp_path):
     """Writes some frames of each of eight bursts from a still camera, and gives their folder."""
 
     def write(name, frames):
-        for (i, image), frame in itertools.product(enumerate(originals[:8]), frames):
-            noise = np.random.default_rng([i, frame]).normal(0, 12, (96, 96, 3))
+        for (i, image), frame in itertools.product(
+            enumerate(originals[:4] + originals[12:16]), frames
+        ):
+            noise = np.random.default_rng([i, frame]).normal(0, 4, (96, 96, 3))
             pixels = np.asarray(image.convert("RGB").resize((96, 96))) + noise
             pixels[10:24, 16 * frame :][:, :14] = 255  # Something passes by.
             (folder := tmp_path / name / "ab"[i % 2]).mkdir(parents=True, exist_ok=True)

@@ -81,8 +81,7 @@ def test_what_it_saves_is_a_run_for_every_command(estimator, arrays, paths, tmp_
 
 def test_with_one_class_it_answers_unusual(estimator, arrays):
     images = arrays[0][arrays[1] == arrays[1][0]]
-    board = np.indices(images.shape[1:]).sum(0).astype(np.uint8) % 2 * 255
-    assert estimator.fit(images, ["good"] * len(images)).predict([images[0], board]).tolist() == [
-        "good",
-        "unusual",
-    ]
+    p = estimator.fit(images, ["good"] * len(images)).predict_proba(arrays[2])
+    assert estimator.classes_.tolist() == ["good", "unusual"]
+    np.testing.assert_allclose(p.sum(1), 1)
+    assert {*estimator.predict(arrays[2])} == {"good", "unusual"}

@@ -14,6 +14,7 @@ from randms.train_lib.config import load_config
 from randms.train_lib.features import gaussian_process as gp
 from randms.train_lib.fitting import head_stages
 from randms.train_lib.fitting.in_folder import train
+from randms.train_lib.fitting.initial_weights import initial_model
 from randms.train_lib.inference import Predictor
 from randms.train_lib.inference.model import load_model
 from randms.train_lib.labelling import review
@@ -99,6 +100,12 @@ def test_a_partner_votes_and_is_stored_with_the_run(vit, source, tmp_path):
     assert [each.classifier.size for each in model.members] == [None, (SIDE, SIDE)]
     np.testing.assert_allclose(model.logits(test.images()), Run(run).scored().logits, atol=0.01)
     assert result["accuracy"] == 1
+
+
+def test_a_partner_has_as_much_say_as_all_scales_of_the_network(vit, source):
+    asked = request(vit, source, "finetune:quick", model__partner=vit, model__scales=(0.5, 1.0))
+    model = initial_model(*resolve(asked))
+    assert model.vote([1.0, 3.0, 10.0]) == 6
 
 
 def test_an_image_is_embedded_once_whoever_asks(vit, tmp_path, monkeypatch):
