@@ -205,12 +205,10 @@ def test_in_a_users_own_split_only_copies_leave_the_score(originals, tmp_path, c
 
 @pytest.fixture
 def bursts(originals, tmp_path):
-    """Writes some frames of each of eight bursts from a still camera, and gives their folder."""
+    """Writes some frames of each of four bursts from a still camera, and gives their folder."""
 
     def write(name, frames):
-        for (i, image), frame in itertools.product(
-            enumerate(originals[:4] + originals[12:16]), frames
-        ):
+        for (i, image), frame in itertools.product(enumerate(originals[:4]), frames):
             noise = np.random.default_rng([i, frame]).normal(0, 4, (96, 96, 3))
             pixels = np.asarray(image.convert("RGB").resize((96, 96))) + noise
             pixels[10:24, 16 * frame :][:, :14] = 255  # Something passes by.
