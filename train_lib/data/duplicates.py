@@ -237,7 +237,9 @@ def copy_turn(first: np.ndarray, second: np.ndarray) -> int | None:
 
 def _threshold(images: _Images, labels: np.ndarray) -> float:
     """Higher where unrelated pictures correlate too, as parts do that a machine photographed."""
-    first, second = np.random.RandomState(0).randint(len(labels), size=(2, 400))
+    known = np.flatnonzero(labels)  # An unlabelled image may well be related to any other.
+    known = known if len(np.unique(labels[known])) > 1 else np.arange(len(labels))
+    first, second = known[np.random.RandomState(0).randint(len(known), size=(2, 400))]
     apart = labels[first] != labels[second]
     pairs = np.flatnonzero(apart if apart.any() else first != second)[:100]
     if not len(pairs):
