@@ -13,8 +13,10 @@ from randms.core.pixels import to_float
 Work = Callable[[], int]
 
 
-def _augmenting(factory: Callable[[], randms.Augmentation], images: np.ndarray) -> Work:
-    """On every device, with fresh draws each call. The batch starts on the devices."""
+def _augmenting(
+    factory: Callable[[], randms.Augmentation], images: np.ndarray, calls: int = 1
+) -> Work:
+    """On every device, with fresh draws each call, and a wait after so many calls."""
     augment, devices = factory(), jax.local_device_count()
     labels = np.eye(10, dtype=np.float32)[np.arange(len(images)) % 10]
     shards = [x.reshape(devices, -1, *x.shape[1:]) for x in (images, labels)]
@@ -26,8 +28,10 @@ def _augmenting(factory: Callable[[], randms.Augmentation], images: np.ndarray) 
 
     def work() -> int:
         nonlocal step
-        step, _ = jax.block_until_ready(run(step, *batch))
-        return len(images)
+        for _ in range(calls):
+            step, result = run(step, *batch)
+        jax.block_until_ready(result)
+        return calls * len(images)
 
     return work
 

@@ -73,14 +73,13 @@ def masks_and_floats(arguments: Namespace) -> Rows:
 
 
 def cores(arguments: Namespace) -> Rows:
-    """One core against a JAX device on each, at the usual batches and at four times those."""
+    """One core against a JAX device on each, waiting after each batch or after 16."""
     everyone = {"JAX_NUM_CPU_DEVICES": str(CORES)}
     contenders = [
         Contender("one core", OURS + "preset_randaugment", one_core=True),
         Contender(f"{CORES} cores", OURS + "preset_randaugment", environment=everyone),
     ]
-    sizes = [(side, times * batch) for times in (1, 4) for side, batch in BATCHES.items()]
-    return _augment(contenders, sizes, arguments)
+    return _augment(contenders, BATCHES.items(), arguments, [(1,), (16,)])
 
 
 def scaling(arguments: Namespace) -> Rows:

@@ -17,6 +17,7 @@ from randms.core.control import over_examples
 from randms.core.examples import Draw, Example, Pair
 
 Move = Callable[[Draw, Array], Array]
+Change = Callable[[Draw, list[Array]], list[Array]]
 Follow = Callable[[Move, Draw, Array], Array]  # How one kind of map goes through a `move`.
 
 _follows = jax.make_user_context(())  # Of each `carry` that is being traced, the outermost first.
@@ -40,21 +41,19 @@ def carry(
         return jax.vmap(one, out_axes=(None, 0))(maps)
 
 
-def moving(
-    change: Callable[[Draw, list[Array]], Array], move: Move
-) -> Callable[[Draw, list[Array]], Array]:
+def moving(change: Change, move: Move) -> Change:
     """`change(draws, images)`, through which carried maps go by `move`.
 
     Each `carry` uses up one layer of custom rule, so a caller's gradient is still the true one.
     """
 
-    def layer(inner: Callable[..., Array], follow: Follow) -> Callable[..., Array]:
+    def layer(inner: Change, follow: Follow) -> Change:
         outer = jax.custom_jvp(lambda *primals: inner(*primals))
 
         @outer.defjvp
         def _(primals: tuple[Draw, list[Array]], tangents: tuple[Draw, list[Array]]) -> tuple:
             one = functools.partial(follow, move)
-            return inner(*primals), over_examples(one, primals[0], jnp.stack(tangents[1]))
+            return inner(*primals), [*over_examples(one, primals[0], jnp.stack(tangents[1]))]
 
         return outer
 

@@ -190,11 +190,9 @@ def _draw_each(parts: Sequence[Augmentation], keys: Iterable[Array], shape: Shap
 def _transform_both(transform: Transform, draws: Draw, pair: Pair) -> Pair:
     read = to_float if full_precision.value else to_uint8
 
-    def one(draw: Draw, image: Array) -> Array:
-        return to_float(transform.apply(draw, image))
-
-    def both(draws: Draw, images: list[Array]) -> Array:
-        return over_examples(one, draws, jnp.stack([read(image) for image in images]))
+    def both(draws: Draw, images: list[Array]) -> list[Array]:
+        results = over_examples(transform.apply, draws, jnp.stack([*map(read, images)]))
+        return [*map(to_float, results)]
 
     own, other = moving(both, transform.move)(draws, [example.image for example in pair])
     return Pair(pair.own._replace(image=own), pair.other._replace(image=other))

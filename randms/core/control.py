@@ -15,6 +15,9 @@ from randms import sharding
 
 T = TypeVar("T")
 
+# For `x.at[places]`, where no place needs checking.
+IN_BOUNDS: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
+
 # Which of the two ways is being traced, if either. JAX's caches tell them apart.
 _vectorized = jax.make_user_context(None)
 _platform = jax.make_user_context(None)

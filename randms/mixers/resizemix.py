@@ -5,6 +5,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from randms.core.augmentation import Mixer, Scope, describe_fields
+from randms.core.control import IN_BOUNDS, stored
 from randms.core.examples import Draw, Pair
 from randms.core.options import check_range
 from randms.core.pickling import factory
@@ -37,14 +38,12 @@ def resizemix(*, scale: tuple[float, float] = (0.1, 0.8)) -> Mixer:
         def nearest(axis: int) -> Array:
             """⌊(i + ½) · side / size⌋ for the patch's pixel i, with ¼ added against rounding."""
             centres = (jnp.arange(shape[axis]) - start[axis] + 0.5) * shape[axis] + 0.25
-            return (centres * (1 / size[axis])).astype(jnp.int32)
+            return jnp.clip((centres * (1 / size[axis])).astype(jnp.int32), 0, shape[axis] - 1)
 
-        sources = pair.other.image.reshape(-1, shape[2]).at[
-            nearest(0)[:, None] * shape[1] + nearest(1)[None, :]
-        ]
-        patch = sources.get(mode="clip", wrap_negative_indices=False)
+        places = stored(nearest(0)[:, None] * shape[1] + nearest(1)[None, :])
+        patch = pair.other.image.reshape(-1, shape[2]).at[places].get(**IN_BOUNDS)
         pasted = Pair(pair.own, pair.other._replace(image=patch))
-        return pair._replace(own=blend(pasted, box(shape, start, start + size)).own)
+        return pair._replace(own=blend(pasted, stored(box(shape, start, start + size))).own)
 
     def describe(draw: Draw) -> str:
         return f"paste {describe_fields(draw)}"

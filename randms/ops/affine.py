@@ -4,13 +4,11 @@ A matrix is 2×3 and maps an output pixel's centre (x + ½, y + ½, 1) to the po
 Points outside the image are black.
 """
 
-import functools
-
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 from jax.typing import ArrayLike
 
-from randms.core.control import when
+from randms.core.control import IN_BOUNDS, stored
 from randms.core.pixels import Shape
 
 
@@ -46,24 +44,12 @@ def warp(image: Array, matrix: Array) -> Array:
         y, x = jnp.indices((height, width), jnp.int32, sparse=True)
         return (_fixed(c + a / 2 + b / 2) + _fixed(a) * x + _fixed(b) * y) >> 16
 
-    def gather(pixels: Array) -> Array:
-        column, row = source(*matrix[0]), source(*matrix[1])
-        inside = (column >= 0) & (column < width) & (row >= 0) & (row < height)
-        sources = pixels.reshape(-1, *pixels.shape[2:]).at[row * width + column]
-        found = sources.get(mode="clip", wrap_negative_indices=False)
-        return jnp.where(jnp.expand_dims(inside, range(2, pixels.ndim)), found, 0)
-
-    moves = (matrix != jnp.eye(2, 3)).any()
-    if image.dtype != jnp.uint8 or channels > 4:
-        return when(moves, gather, image)
-    # A CPU gathers whole words with vector instructions, if a branch keeps that step on its own.
-    words = functools.reduce(
-        jnp.add, (image[..., c].astype(jnp.int32) << 8 * c for c in range(channels))
-    )
-    words = when(moves, gather, words)
-    return (words[..., None] >> 8 * lax.broadcasted_iota(jnp.int32, image.shape, 2)).astype(
-        jnp.uint8
-    )
+    column, row = source(*matrix[0]), source(*matrix[1])
+    inside = (column >= 0) & (column < width) & (row >= 0) & (row < height)
+    # One black pixel follows the last, so that the gather has nothing to do but copy.
+    pixels = jnp.concatenate([image.reshape(-1, channels), jnp.zeros((1, channels), image.dtype)])
+    places = jnp.where(inside, row * width + column, height * width)
+    return stored(pixels).at[stored(places)].get(**IN_BOUNDS)
 
 
 def _matrix(*coefficients: ArrayLike) -> Array:

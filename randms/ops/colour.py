@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from randms.core.control import when
+from randms.core.control import IN_BOUNDS, stored, when
 from randms.core.pixels import (
     check_colour,
     clip,
@@ -20,7 +20,6 @@ from randms.core.pixels import (
     truncate,
     white,
 )
-from randms.ops.boxes import box
 from randms.ops.checked import checked
 
 NUDGE = 1e-3  # Of a level: under 1/255 and over any rounding error, so every backend floors alike.
@@ -56,14 +55,14 @@ def equalize(x: Array) -> Array:
         table = below / divisor
     else:
         table = jnp.minimum(lax.div(step // 2 + below, divisor), 255)
-    table = jnp.where(step > 0, table, jnp.arange(256)[None])
+    table = jnp.where(step > 0, table, jnp.arange(256)[None]).astype(x.dtype)
 
     def read(table: Array, levels: Array) -> Array:
-        return _bins(table, levels).get(mode="promise_in_bounds", wrap_negative_indices=False)
+        return _bins(table, levels).get(**IN_BOUNDS)
 
     def look_up(x: Array) -> Array:
         if not is_float(x):
-            return read(table, x).astype(jnp.uint8)
+            return read(table, x)
         slopes = jnp.diff(table, append=table[:, -1:])
         found = read(table, levels) + (255 * x + NUDGE - levels) * read(slopes, levels)
         return jnp.where(step.T[None] > 0, clip(found / 255), x)
@@ -103,8 +102,17 @@ def contrast(x: Array, factor: ArrayLike) -> Array:
 @checked
 def sharpness(x: Array, factor: ArrayLike) -> Array:
     """0 is blurred and 1 is `x`."""
-    rows = x.reshape(len(x), -1)
-    return _enhance(rows, _smooth(rows, x.shape[-1]), factor).reshape(x.shape)
+    if min(x.shape[:2]) < 3:
+        return x
+    rows, channels = x.reshape(len(x), -1), x.shape[-1]
+    height, length = len(rows) - 2, rows.shape[1] - 2 * channels
+    # Pillow's SMOOTH filter: 3×3 ones with 5 at the centre, the outer frame left alone.
+    near = [rows[i:, j * channels :][:height, :length] for i, j in np.ndindex(3, 3)]
+    wide = near if is_float(x) else [part.astype(jnp.uint16) for part in near]
+    total = sum(wide, 4 * wide[4])
+    inner = _enhance(near[4], stored(total / 13 if is_float(x) else (total + 6) // 13), factor)
+    left, right = rows[1:-1, :channels], rows[1:-1, -channels:]
+    return jnp.block([[rows[:1]], [left, stored(inner), right], [rows[-1:]]]).reshape(x.shape)
 
 
 @checked
@@ -157,9 +165,12 @@ def _bins(table: Array, x: Array) -> Any:
 def _below_by_tally(x: Array) -> Array:
     """For each channel and level, how many pixels are darker."""
     empty = jnp.zeros((x.shape[-1], 256), jnp.int32)
-    counts = _bins(empty, x).add(1, mode="promise_in_bounds", wrap_negative_indices=False)
-    counts = counts.reshape(empty.shape)
-    return jnp.cumsum(counts, axis=1) - counts
+    counts = _bins(empty, x).add(1, **IN_BOUNDS)
+    # Within groups of 16 levels and then over them, which is three times as fast as `cumsum`.
+    counts, earlier = counts.reshape(-1, 16, 16), np.tri(16, k=-1, dtype=np.int32)
+    within = (counts[:, :, None] * earlier[None, None]).sum(-1)
+    before = (counts.sum(-1)[:, None] * earlier[None]).sum(-1)
+    return (within + before[..., None]).reshape(empty.shape)
 
 
 def _below_by_comparison(x: Array) -> Array:
@@ -174,14 +185,3 @@ def _rounded_mean(levels: Array) -> Array:
     row_means, row_rests = jnp.divmod(levels.sum(1), width)
     mean, rest = jnp.divmod(row_means.sum(), height)
     return mean + (2 * (rest * width + row_rests.sum()) + levels.size) // (2 * levels.size)
-
-
-def _smooth(rows: Array, channels: int) -> Array:
-    """Pillow's SMOOTH filter: 3×3 ones with 5 at the centre, the outer frame left alone."""
-    height, length = rows.shape
-    wide = rows if is_float(rows) else rows.astype(jnp.uint16)
-    padded = jnp.pad(rows, ((1, 1), (channels, channels))).astype(wide.dtype)
-    neighbours = (padded[i:, j * channels :][:height, :length] for i, j in np.ndindex(3, 3))
-    inner = box(rows.shape, jnp.array([1, channels]), jnp.array([height - 1, length - channels]))
-    total = sum(neighbours, 4 * wide)
-    return jnp.where(inner, total / 13 if is_float(rows) else (total + 6) // 13, wide)
