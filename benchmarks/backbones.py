@@ -1,6 +1,6 @@
-"""Times DINOv2-S beside PyTorch with transformers: inference, and a step of fine-tuning.
+"""Times each backbone beside PyTorch: inference, and for DINOv2-S a step of fine-tuning.
 
-    python -m benchmarks.transformer [--torch-python=PATH]
+    python -m benchmarks.backbones [--torch-python=PATH]
 
 Each library has a process of its own. They take turns on one core and count CPU time, so that
 other work on the machine falls on both alike.
@@ -17,27 +17,38 @@ from collections.abc import Callable
 
 import numpy as np
 
-WEIGHTS, CLASSES, TRAINED_BLOCKS, RATE = "facebook/dinov2-small", 10, 6, 1e-4
-CASES = [("inference", 16, 112), ("step", 16, 112), ("inference", 4, 224), ("step", 4, 224)]
+CLASSES, TRAINED_BLOCKS, RATE = 10, 6, 1e-4
+CASES = [  # The weights, the task, the batch and the images' side.
+    ("facebook/dinov2-small", "inference", 8, 112),
+    ("facebook/dinov2-small", "inference", 8, 224),
+    ("facebook/dinov2-base", "inference", 4, 224),
+    ("google/siglip2-base-patch16-224", "inference", 4, 224),
+    ("timm/resnet18.a1_in1k", "inference", 8, 160),
+    ("timm/resnet50.a1_in1k", "inference", 8, 160),
+    ("facebook/dinov2-small", "step", 16, 112),
+]
 
 Work = Callable[[], object]
 
 
-def ours(task: str, images: np.ndarray, labels: np.ndarray) -> Work:
+def ours(weights: str, task: str, images: np.ndarray, labels: np.ndarray) -> Work:
     import jax
     import optax
 
-    from randms.models import PretrainedViT
+    from randms.models import MODELS, PretrainedViT
 
-    model = PretrainedViT(CLASSES, weights=WEIGHTS, trained_blocks=TRAINED_BLOCKS)
+    if weights.startswith("timm/"):
+        model = MODELS[f"pretrained_{weights[5:].partition('.')[0]}"](CLASSES, weights=weights)
+    else:
+        model = PretrainedViT(CLASSES, weights=weights, trained_blocks=TRAINED_BLOCKS)
     shapes = jax.eval_shape(lambda: model.init(jax.random.key(0), images, train=False))
     variables = model.pretrained(shapes)
     draw = np.random.default_rng(0).normal
     head = jax.tree.map(lambda x: np.float32(draw(0, 1e-3, x.shape)), shapes["params"]["head"])
-    params, fixed = jax.device_put((variables["params"] | {"head": head}, variables["fixed"]))
+    params, fixed = jax.device_put((variables.pop("params") | {"head": head}, variables))
 
     def logits(params, fixed, images):
-        return model.apply({"params": params, "fixed": fixed}, images, train=task == "step")
+        return model.apply({"params": params, **fixed}, images, train=task == "step")
 
     if task == "inference":
         predict = jax.jit(logits)
@@ -64,14 +75,21 @@ def ours(task: str, images: np.ndarray, labels: np.ndarray) -> Work:
     return work
 
 
-def pytorch(task: str, images: np.ndarray, labels: np.ndarray) -> Work:
+def pytorch(weights: str, task: str, images: np.ndarray, labels: np.ndarray) -> Work:
+    import timm
     import torch
     import transformers
 
     torch.set_num_threads(1)
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    model = transformers.Dinov2ForImageClassification.from_pretrained(WEIGHTS, num_labels=CLASSES)
+    if weights.startswith("timm/"):
+        model = timm.create_model(f"hf-hub:{weights}", pretrained=True, num_classes=CLASSES).eval()
+    elif "siglip" in weights:
+        model = transformers.AutoModel.from_pretrained(weights).vision_model
+    else:
+        classifier = transformers.Dinov2ForImageClassification
+        model = classifier.from_pretrained(weights, num_labels=CLASSES)
     pixels, targets = torch.tensor(images).permute(0, 3, 1, 2), torch.tensor(labels)
     if task == "inference":
         return torch.inference_mode()(lambda: model(pixels))
@@ -96,9 +114,9 @@ def serve(library: str) -> None:
     ready = None
     for line in sys.stdin:
         if line != ready:
-            task, batch, side = json.loads(ready := line)
+            weights, task, batch, side = json.loads(ready := line)
             images = np.random.default_rng(0).standard_normal((batch, side, side, 3), np.float32)
-            work = LIBRARIES[library](task, images, np.arange(batch) % CLASSES)
+            work = LIBRARIES[library](weights, task, images, np.arange(batch) % CLASSES)
             work()
         start = time.process_time()
         work()
@@ -111,7 +129,7 @@ def race(pythons: dict[str, str], turns: int) -> None:
         servers = [
             stack.enter_context(
                 subprocess.Popen(
-                    [python, "-m", "benchmarks.transformer", f"--serve={library}"],
+                    [python, "-m", "benchmarks.backbones", f"--serve={library}"],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     text=True,
@@ -125,20 +143,22 @@ def race(pythons: dict[str, str], turns: int) -> None:
             print(json.dumps(case), file=server.stdin, flush=True)
             return float(server.stdout.readline())
 
-        print("| Task | Batch | Side | Ours, images/s | PyTorch | Ratio (least to most) |")
-        print("|---" * 6 + "|")
+        print(
+            "| Weights | Task | Batch | Side | Ours, images/s | PyTorch | Ratio (least to most) |"
+        )
+        print("|---" * 7 + "|")
         for case in CASES:
-            task, batch, side = case
+            weights, task, batch, side = case
             rates = batch / np.array([[ask(s, case) for s in servers] for _ in range(turns)])
             least, median, most = np.percentile(rates[:, 0] / rates[:, 1], [0, 50, 100])
             both = " | ".join(f"{rate:.1f}" for rate in np.median(rates, 0))
             ratio = f"{median:.2f} ({least:.2f} to {most:.2f})"
-            print(f"| {task} | {batch} | {side} | {both} | {ratio} |", flush=True)
+            print(f"| `{weights}` | {task} | {batch} | {side} | {both} | {ratio} |", flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--torch-python", default=sys.executable, help="one that has transformers")
+    parser.add_argument("--torch-python", default=sys.executable, help="one that has PyTorch")
     parser.add_argument("--turns", type=int, default=7)
     parser.add_argument("--serve", choices=LIBRARIES, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
