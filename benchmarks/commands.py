@@ -2,7 +2,8 @@
 
     python -m benchmarks.commands [SECTION ...] [--torch-python=PATH]
 
-`short` gives CPU time as a multiple of that of `import jax`. `sizes` gives seconds and peak memory.
+`short` gives CPU time as a multiple of that of `import jax`. `sizes` gives seconds and peak memory
+for the quick start's network, and `pretrained` for `finetune:quick`, with no photo in the cache.
 `peer` races `predict` against timm's DINOv2-S behind a DataLoader, and needs the `peers` extra.
 """
 
@@ -59,15 +60,20 @@ def cost(*command: object, status: int = 0) -> Cost:
     return Cost(time.perf_counter() - started, used.ru_utime + used.ru_stime, used.ru_maxrss / 1000)
 
 
-def train(workdir: str, *more: str) -> None:
+def train(workdir: str, *flags: str) -> None:
     if not Path(workdir).exists():
-        cost(*RANDMS, f"--workdir={workdir}", "--config.train.steps=2", *more)
+        cost(*RANDMS, f"--workdir={workdir}", *flags or ["--config.train.steps=2"])
 
 
 def photos(count: int) -> Path:
     if not (folder := Path(f"photos{count}")).exists():
         write_photos(folder, count)
     return folder
+
+
+def forget_embeddings() -> None:
+    for path in Path("cache").glob("embeddings.*"):
+        path.unlink()
 
 
 def short(arguments: argparse.Namespace) -> None:
@@ -125,21 +131,45 @@ def sizes(arguments: argparse.Namespace) -> None:
     print(f"export: {cost(*RANDMS, 'export', '--workdir=run', '--out=model', '--format=onnx')}")
 
 
-def peer(arguments: argparse.Namespace) -> None:
-    train(
-        "tuned",
-        "--config=finetune",
-        "--config.data.folds=None",
-        f"--config.data.source={photos(100)}",
+def pretrained(arguments: argparse.Namespace) -> None:
+    """The first round compiles, and is not shown."""
+    estimator = (
+        "import pathlib, sys; from randms.train_lib import ImageClassifier\n"
+        "paths = sorted(pathlib.Path(sys.argv[1]).glob('*/*'))\n"
+        "ImageClassifier().fit(paths, [x.parent.name for x in paths]).predict(paths)"
     )
+    for count in (40, 100, 1000):
+        folder, run, few = photos(count), f"--workdir=quick{count}", photos(count // 10)
+        source = f"--config.data.source={folder}"
+        commands = {
+            "train": (*RANDMS, "train", run, "--config=finetune:quick", source),
+            "ImageClassifier": (sys.executable, "-c", estimator, folder),
+            "predict --sort-into": (*RANDMS, "predict", run, f"--sort-into=sorted{count}", folder),
+            "suggest a fifth": (*RANDMS, "suggest", f"--count={count // 5}", folder),
+            "review": (*RANDMS, "review", run),
+            "export --int8": (*RANDMS, "export", run, f"--out=m{count}", "--format=onnx", "--int8"),
+            "--heatmaps, a tenth": (*RANDMS, "predict", run, f"--heatmaps=maps{count}", few),
+            "--classes, a tenth": (*RANDMS, "predict", "--classes=coat,shoe", few),
+        }
+        for name, command in commands.items():
+            if name not in ("review", "export --int8"):  # These follow training.
+                forget_embeddings()
+            found = cost(*command)
+            if count > 40:
+                print(f"{name}, {count} photos: {found}", flush=True)
+
+
+def peer(arguments: argparse.Namespace) -> None:
+    train("tuned", "--config=finetune:quick", f"--config.data.source={photos(100)}")
     predict, folder = (*RANDMS, "predict", "--workdir=tuned"), photos(arguments.photos)
+    forget_embeddings()
     cost(*predict, photos(100))
     print(f"predict, {arguments.photos} photos: {cost(*predict, folder)}", flush=True)
     print(f"timm, {arguments.photos} photos: {cost(arguments.torch_python, '-c', TIMM, folder)}")
 
 
 def main() -> None:
-    sections = {section.__name__: section for section in (short, sizes, peer)}
+    sections = {section.__name__: section for section in (short, sizes, pretrained, peer)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"of {', '.join(sections)}")
     parser.add_argument("--turns", type=int, default=5)

@@ -24,7 +24,7 @@ from randms.train_lib import data
 
 def write_photos(folder: Path, count: int) -> None:
     tiles = data.load("fashion_mini").test.images()
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(count)
     for i in range(count):
         tinted = tiles[random.integers(len(tiles), size=(3, 4))] * random.random((3, 4, 1, 1, 3))
         mosaic = tinted.astype(np.uint8).swapaxes(1, 2).reshape(3 * 28, 4 * 28, 3)

@@ -1,6 +1,6 @@
 """From scratch on a small set, at a chosen cost: `fast:minute`, `fast` (a CPU) or `fast:gpu`.
 
-`docs/results.md` has what each size reaches, and how the recipe was chosen.
+`docs/results.md` has what each size reaches.
 """
 
 from typing import Any

@@ -2,7 +2,7 @@
 
 from ml_collections import ConfigDict
 
-from randms.configs import own_data, papers
+from randms.configs import default, fast, papers
 from randms.configs.shipped import shipped
 
 METHODS = (
@@ -19,10 +19,10 @@ OBJECTIVES: tuple[papers.Changes, ...] = (
 
 @shipped
 def get_config() -> ConfigDict:
-    config = own_data.get_config()
+    config = default.get_config()
     config.data.update(source="cifar100", image_size=32)
-    config.model.width = 64
-    config.train.steps = 1000
+    config.model.update(name="wavelet_cnn", width=64)
+    config.train.update(steps=1000, **fast.MUON)
     config.train.eval_every = config.train.steps  # So that a run's time is that of its training.
     return config
 

@@ -1,5 +1,6 @@
 import pytest
 
+from randms.configs import our_tables
 from randms.train_lib.classifier import build_classifier
 from randms.train_lib.commands.arguments import request_from
 from randms.train_lib.commands.cli import parse
@@ -64,3 +65,9 @@ def test_what_a_command_trains_with(command, model, optimizer):
 def test_the_papers_configs_use_sgd():
     papers = [name for name in shipped() if name.startswith(("randmsaugment_", "wemix_"))]
     assert {load_config(name).train.optimizer for name in papers} == {"sgd"}
+
+
+def test_our_tables_compare_each_objective_with_the_plain_one():
+    config, points = our_tables.get_config(), our_tables.get_sweep()
+    objectives = {override(config, point).objective.name for point in points}
+    assert objectives == {"plain", "augdrop", "mixloss", "wemix"}
