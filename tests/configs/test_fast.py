@@ -69,5 +69,5 @@ def test_the_papers_configs_use_sgd():
 
 def test_our_tables_compare_each_objective_with_the_plain_one():
     config, points = our_tables.get_config(), our_tables.get_sweep()
-    objectives = {override(config, point).objective.name for point in points}
+    objectives = {override(config, point)["objective"]["name"] for point in points}
     assert objectives == {"plain", "augdrop", "mixloss", "wemix"}
