@@ -73,7 +73,7 @@ def _print_scores(scores: dict[str, Any]) -> None:
     groups, left_out = scores["num_groups"], scores["num_left_out"]
     images = f"{scores['num_eval']} ({scores['scored_on']})"
     if groups < scores["num_eval"]:
-        images += f", in {groups} groups, which widen the intervals"
+        images += f", in {groups} groups of near-duplicates or by data.group"
     if left_out:
         images += f"; {left_out} more are left out: training images, copies or the same data.group"
     print(f"Images             {images}")

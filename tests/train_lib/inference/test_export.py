@@ -58,20 +58,20 @@ def test_other_files_are_never_overwritten(photo_run, command, tmp_path):
 def test_the_docs_programs_prepare_a_photo_as_training_did(photo_run, command, tmp_path, runtime):
     photos, run, _ = photo_run
     assert command("export", "--format=onnx", f"--workdir={run}", f"--out={tmp_path}/model")[0] == 0
-    (tmp_path / "new_photos").mkdir()
+    (path := tmp_path / "new_photos/boot/0.png").parent.mkdir(parents=True)
     exif = Image.Exif()
     exif[274] = 6
     profile = bytearray(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
     red, green = profile.index(b"rXYZ"), profile.index(b"gXYZ")
     profile[red], profile[green] = b"gr"  # A colour space that is far from sRGB.
     photo = Image.open(photos / "-5" / "0.jpg").resize((1200, 900))
-    photo.save(tmp_path / "new_photos/1.jpg", exif=exif, icc_profile=bytes(profile))
+    photo.save(path, "JPEG", exif=exif, icc_profile=bytes(profile))
     page = (ROOT / "docs" / "export.md").read_text()
     onnx, jax = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     ending = "np.save('logits.npy', logits); import sys; assert 'randms' not in sys.modules"
     program = f"{onnx}{jax * (runtime == 'jax')}{ending}"
     subprocess.run([sys.executable, "-I", "-c", program], cwd=tmp_path, check=True)
-    expected = Predictor(run)(tmp_path / "new_photos/1.jpg").probabilities
+    expected = Predictor(run)(path).probabilities
     np.testing.assert_allclose(softmax(np.load(tmp_path / "logits.npy"))[0], expected, atol=1e-4)
 
 
