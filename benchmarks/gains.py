@@ -108,6 +108,8 @@ def report() -> None:
             )
         axes.axhline(0, color="black", linewidth=0.8)
         axes.set(xscale="log", xlabel="Steps", ylabel="RandMSAugment's gain, in points")
+        lengths = sorted({steps for line in lines.values() for steps, _, _ in line})
+        axes.set_xticks(lengths, [f"{steps:,}" for steps in lengths]), axes.minorticks_off()
         axes.legend()
         OUT.write_bytes(plots.png(figure))
 

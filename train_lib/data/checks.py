@@ -51,4 +51,4 @@ def name_conflicts(source: Source) -> None:
     ]
     if lines:
         count = "One picture is" if len(torn) == 1 else f"{len(torn)} pictures are each"
-        logger.warning("\n  ".join([f"{count} under two classes. Keep it in one:", *lines]))
+        logger.warning("\n  ".join([f"{count} filed under two classes. Choose one:", *lines]))
