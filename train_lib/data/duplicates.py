@@ -42,13 +42,14 @@ class Found(NamedTuple):
     groups: np.ndarray
 
 
-def find(*splits: Split) -> Found:
-    """Among the images of all the splits, in order."""
+def find(*splits: Split, near: bool = True) -> Found:
+    """Among the images of all the splits, in order. Without `near`, a group has only copies."""
     digests, labels = (np.hstack([getattr(s, x) for s in splits]) for x in ("digests", "labels"))
     _, distinct, versions = np.unique(digests, return_index=True, return_inverse=True)
     order = np.argsort(distinct)  # Neighbours in a folder are often neighbours in time.
     images, labels = _Images(splits, distinct[order]), labels[distinct[order]] + 1
-    threshold, alone, links = _threshold(images, labels), np.arange(len(labels)), np.zeros(0, _LINK)
+    threshold = _threshold(images, labels) if near else 1
+    alone, links = np.arange(len(labels)), np.zeros(0, _LINK)
 
     def linked(chosen: np.ndarray) -> np.ndarray:
         return join(alone, *links["ends"][chosen].T)
@@ -96,8 +97,7 @@ def shared(first: Split, second: Split, *context: Split, near: bool) -> np.ndarr
     `context` has the rest of the second's source. Without it, a burst that fills most of a class
     of the second would be taken for a fixed camera.
     """
-    found = find(first, second, *context)
-    numbers = found.groups if near else found.copies
+    numbers = find(first, second, *context, near=near).groups
     return np.isin(numbers[: len(first)], numbers[len(first) :][: len(second)])
 
 
@@ -190,7 +190,7 @@ def _buckets(coarse: np.ndarray, among: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def _links(images: _Images, pairs: np.ndarray, threshold: float) -> np.ndarray:
-    """What some pairs turn out to be, as a structured array."""
+    """What some pairs turn out to be, as a structured array. Only copies reach a threshold of 1."""
     links = np.zeros(len(pairs), _LINK)
     links["ends"] = pairs
     both = np.stack([thumbnails.sketches(images.coarse[ends]) for ends in pairs.T], 1)
@@ -199,7 +199,7 @@ def _links(images: _Images, pairs: np.ndarray, threshold: float) -> np.ndarray:
     small = np.stack([*map(images.thumbnails, pairs.T)])
 
     # A nearly symmetric picture may fit best when turned, so the best unturned view is tried too.
-    for allowed in (_TURNS != 0, _TURNS == 0):
+    for allowed in (_TURNS != 0, _TURNS == 0) if threshold < 1 else ():
         flat = (fits * allowed).reshape(len(pairs), -1)
         rows = np.flatnonzero(flat.max(1) > fits.max((1, 2)) - 0.1)
         moved, best = np.divmod(flat[rows].argmax(1), len(_VIEWS))

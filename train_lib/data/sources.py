@@ -34,7 +34,7 @@ _TFDS_NAME = re.compile(r"([a-z][a-z0-9_]*)(/[\w.-]+)?(:[\d.*]+)?")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".json")
 _ARCHIVE_SUFFIXES = (".gz", ".tgz", ".tar", ".zip")
 
-Decoder = Callable[[Wanted | Target], Source]
+Decoder = Callable[[Wanted | Target, bool], Source]  # See `stored`.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,7 +60,7 @@ def read_unlabelled(source: str, target: Target) -> Source:
 
 def read_files(files: Sequence[Path], target: Target) -> Split:
     """Pictures that have no classes, in the order given."""
-    return _loose(files).decode(target).splits["train"]
+    return _loose(files).decode(target, True).splits["train"]
 
 
 def paths(source: str, split: Split) -> list[str]:
@@ -82,7 +82,7 @@ def is_named(source: str) -> bool:
 @functools.lru_cache(maxsize=8)
 def _read(found: _Found, wanted: Wanted | Target, named: bool | None, _cache: Path) -> Source:
     """`named` is None for a source whose labels do not count."""
-    source = found.decode(wanted)
+    source = found.decode(wanted, not named)
     if named is None:
         return source
     if not named:
@@ -91,7 +91,7 @@ def _read(found: _Found, wanted: Wanted | Target, named: bool | None, _cache: Pa
     # A published split is scored whole, so that its scores compare with everyone else's.
     free = max(int(split.copies.max()) for split in source.splits.values()) + 1
     splits = {
-        name: dataclasses.replace(s, groups=s.copies if name == "train" else free + s.rows)
+        name: s if name == "train" else dataclasses.replace(s, groups=free + s.rows)
         for name, s in source.splits.items()
     }
     return dataclasses.replace(source, splits=splits)
@@ -150,13 +150,13 @@ def _folder(root: Path) -> _Found:
 def _files(origin: str, version: str, listed: Callable[[], Listing]) -> _Found:
     """Image files. The cache holds them for as long as they and their labels stay the same."""
 
-    def decode(wanted: Wanted | Target) -> Source:
+    def decode(wanted: Wanted | Target, near: bool) -> Source:
         listing = listed()
         for note in listing.notes:
             logger.warning(note)
         labels = {split: values.tolist() for split, values in listing.labels.items()}
         content = stamps(_paths(listing)), labels, listing.class_names
-        source = stored(origin, content, wanted, lambda _: listing)
+        source = stored(origin, content, wanted, lambda _: listing, near)
         return dataclasses.replace(source, columns=listing.columns)
 
     return _Found(origin, version, decode)
@@ -172,19 +172,21 @@ def _npz(path: Path, labelled: bool = True) -> _Found:
 
 
 def _stored(origin: str, version: object, listed: Callable[[Path], Listing]) -> _Found:
-    return _Found(origin, version, lambda wanted: stored(origin, version, wanted, listed))
+    return _Found(
+        origin, version, lambda wanted, near: stored(origin, version, wanted, listed, near)
+    )
 
 
 def _archive(origin: str, version: object, listed: Callable[[Path], Listing]) -> _Found:
     """It is unpacked once, and any other shape is made from that."""
 
-    def decode(wanted: Wanted | Target) -> Source:
-        native = stored(origin, version, Wanted(channels=3), listed)
+    def decode(wanted: Wanted | Target, near: bool) -> Source:
+        native = stored(origin, version, Wanted(channels=3), listed, near)
         shape = native.target.shape
         if shape == (wanted.shape if isinstance(wanted, Target) else wanted.or_else(*shape)):
             return dataclasses.replace(native, target=Target(shape, wanted.fit))
         listing = Listing.of_splits(native.splits, native.class_names)
-        return stored(origin, version, wanted, lambda _: listing)
+        return stored(origin, version, wanted, lambda _: listing, near)
 
     return _Found(origin, version, decode)
 

@@ -23,19 +23,24 @@ Reader = Callable[[Path, tuple[int, ...]], np.ndarray]
 
 
 def stored(
-    origin: str, version: object, wanted: decoding.Wanted | Target, read: Callable[[Path], Listing]
+    origin: str,
+    version: object,
+    wanted: decoding.Wanted | Target,
+    read: Callable[[Path], Listing],
+    near: bool,
 ) -> Source:
     """This version of a source, decoded as wanted. `read` is called if the cache lacks that.
 
-    It gets a scratch folder, which lasts until its images have been decoded.
+    It gets a scratch folder, which lasts until its images have been decoded. Near-duplicates are
+    looked for only if `near`.
     """
 
     def fill(folder: Path) -> None:
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             listing = read(Path(scratch))
-            _write(listing, _target(listing, wanted, folder), folder)
+            _write(listing, _target(listing, wanted, folder), folder, near)
 
-    return _opened(cached((origin, wanted), (FORMAT, version), fill), _mapped)
+    return _opened(cached((origin, wanted, near), (FORMAT, version), fill), _mapped)
 
 
 def in_memory(listing: Listing, wanted: decoding.Wanted | Target) -> Source:
@@ -68,7 +73,7 @@ def _target(listing: Listing, wanted: decoding.Wanted | Target, folder: Path) ->
     return Target(shape, wanted.fit, decoding.own_range(listing, deep))
 
 
-def _write(listing: Listing, target: Target, folder: Path) -> None:
+def _write(listing: Listing, target: Target, folder: Path, near: bool = True) -> None:
     count = len(listing.names)
     if listing.shape is None:
         logger.info("Decoding %d images into the cache.", count)
@@ -84,7 +89,7 @@ def _write(listing: Listing, target: Target, folder: Path) -> None:
     files = [str(x.absolute()) if isinstance(x, Path) else "" for x in _files(listing)]
     each = {"labels": labels, "names": np.array(listing.names, str), "digests": digests}
     each |= {"files": np.array(files, str), "copies": np.arange(count), "groups": np.arange(count)}
-    found = duplicates.find(_split(folder, target.shape, each, _mapped))
+    found = duplicates.find(_split(folder, target.shape, each, _mapped), near=near)
     np.savez(folder / "images.npz", allow_pickle=False, **each | found._asdict())
     counts = {name: len(values) for name, values in listing.labels.items()}
     index = {"target": target, "class_names": list(listing.class_names), "counts": counts}

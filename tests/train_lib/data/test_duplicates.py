@@ -232,3 +232,11 @@ def test_no_frame_is_scored_of_a_burst_that_an_earlier_run_learnt(bursts):
     earlier, later = load(bursts("first", [0])), load(bursts("more", range(3)), folds=2)
     is_new = after(later, identify(earlier.train)).unseen["folds"]
     assert burst_of(later.train.take(is_new)) == burst_of(earlier.validation)
+
+
+def test_a_search_for_copies_alone_groups_no_crop(originals):
+    first, second = originals[:2]
+    images = first, second, jpeg(first, 80), cropped(second, np.random.default_rng(0), 0.1)
+    splits = [Split.whole(np.asarray(image.convert("RGB"))[None]) for image in images]
+    assert duplicates.find(*splits).groups.tolist() == [0, 1, 0, 1]
+    assert duplicates.find(*splits, near=False).groups.tolist() == [0, 1, 0, 2]
