@@ -5,13 +5,13 @@ python -m benchmarks.jobs [--jobs=2] [--runs=4] [--steps=1000] [--source=fashion
 
 import argparse
 import json
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 
-from randms.train_lib import sweep
-from randms.train_lib.commands import process
-from randms.train_lib.config import load_config, override
+from benchmarks.commands import RANDMS
 from randms.train_lib.runs.plan import read_runs
 
 
@@ -22,14 +22,16 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=1000)
     parser.add_argument("--source", default="fashion_mini")
     arguments = parser.parse_args()
-    process.tune(), process.share_the_gpu()
-    changes = {"data.source": arguments.source, "train.steps": arguments.steps}
-    config = override(load_config("quickstart"), changes | {"train.eval_every": arguments.steps})
+    flags = [f"--config.data.source={arguments.source}"]
+    flags += [f"--config.train.{x}={arguments.steps}" for x in ("steps", "eval_every")]
     seconds, digests = {}, {}
-    for jobs in (arguments.jobs, 1):
+    # The first run fills the caches.
+    for jobs, runs in (1, 1), (arguments.jobs, arguments.runs), (1, arguments.runs):
         with tempfile.TemporaryDirectory() as folder:
+            grid = f"--grid=seed={','.join(map(str, range(runs)))}"
+            command = [*RANDMS, "sweep", f"--workdir={folder}", f"--jobs={jobs}", grid, *flags]
             started = time.monotonic()
-            sweep(config, folder, [{"seed": seed} for seed in range(arguments.runs)], jobs=jobs)
+            subprocess.run(command, stdout=sys.stderr, check=True)
             seconds[jobs] = round(time.monotonic() - started, 1)
             digests[jobs] = [run.result["weights_sha256"] for run in read_runs(Path(folder))]
     found = {"speed_up": round(seconds[1] / seconds[arguments.jobs], 2), "by_jobs": seconds}
