@@ -20,6 +20,7 @@ from randms.train_lib import ask
 from randms.train_lib.fitting.in_folder import train
 from randms.train_lib.inference import evaluate
 from randms.train_lib.paired import leads
+from randms.train_lib.parallel import describe_devices
 from randms.train_lib.reports import plots
 from randms.train_lib.runs.folder import Run
 
@@ -73,6 +74,7 @@ def measure(changes: dict, source: str, folder: Path) -> dict:
         "test_accuracy": found["accuracy"],
         "validation_accuracy": round(result["accuracy"], 4),
         **{name: result[name] for name in ("flops", "seconds", "weights_sha256")},
+        "device": describe_devices()["kind"],
         "right": base64.b64encode(right).decode(),
     }
 
