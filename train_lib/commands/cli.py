@@ -14,7 +14,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """With no `argv`, the process is ours, and is tuned."""
     try:
         if argv is None:
-            from randms.train_lib.commands.process import tune
+            from randms.train_lib.memory import tune
 
             tune()
         _run(list(sys.argv[1:] if argv is None else argv))

@@ -1,33 +1,11 @@
 """What the command sets for its whole process, and a program that imports randms is spared."""
 
-import atexit
 import contextlib
-import ctypes
-import gc
 import logging
 import os
-import platform
 import sys
 from collections.abc import Iterator
 from typing import Any
-
-# glibc's `mallopt`: M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_MAX and M_ARENA_MAX.
-_ALLOCATOR = {-1: 2**31 - 1, -2: 2**26, -4: 0, -8: 1}
-
-
-def tune() -> None:
-    """Spares Python's collector the libraries' objects, and keeps freed memory for the next step.
-
-    Otherwise collecting slows the imports, and page faults take up to a quarter of a run's time
-    on a CPU.
-    """
-    gc.set_threshold(200_000, 20, 20)
-    atexit.register(gc.freeze)
-    is_tuned = any(name.startswith("MALLOC_") for name in os.environ)
-    is_tuned |= "glibc.malloc." in os.environ.get("GLIBC_TUNABLES", "")
-    if platform.libc_ver()[0] == "glibc" and not is_tuned:
-        for option, value in _ALLOCATOR.items():
-            ctypes.CDLL(None).mallopt(option, value)
 
 
 def share_the_gpu() -> None:
@@ -53,7 +31,6 @@ def cache_compilations() -> None:
 
 def init_job() -> None:
     """Sets up one of a sweep's processes. It logs only which run it is on, and any warning."""
-    tune()
     _hush_orbax()
     logging.getLogger("randms").addHandler(logging.StreamHandler())
     logging.getLogger("randms.train_lib.sweeps").setLevel(logging.INFO)

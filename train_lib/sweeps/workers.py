@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from randms.train_lib import memory
 from randms.train_lib.errors import UsageError
 
 MOST_JOBS = 256
@@ -60,6 +61,7 @@ def _init_worker(free: Any, prepare: Callable[[], object] | None) -> None:
     os.environ.update(environment)  # JAX reads these when it first uses a device.
     if cores:
         os.sched_setaffinity(0, cores)
+    memory.tune()
     threading.Thread(target=_follow_parent, daemon=True).start()
     if prepare:
         prepare()

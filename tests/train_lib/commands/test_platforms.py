@@ -8,7 +8,7 @@ from unittest.mock import Mock
 import pytest
 from PIL import Image
 
-from randms.train_lib.commands import process
+from randms.train_lib import memory
 from tests import tiny
 from tests.conftest import ROOT
 
@@ -63,8 +63,8 @@ def test_it_trains_goes_on_and_predicts_without_the_posix_calls(source, tmp_path
 )
 def test_a_users_own_allocator_settings_stand(monkeypatch, tunables, is_tuned):
     monkeypatch.setattr(os, "environ", {"GLIBC_TUNABLES": tunables})
-    monkeypatch.setattr(process.platform, "libc_ver", lambda: ("glibc", "2.36"))
+    monkeypatch.setattr(memory.platform, "libc_ver", lambda: ("glibc", "2.36"))
     for module in ("ctypes", "gc", "atexit"):
-        monkeypatch.setattr(process, module, Mock())
-    process.tune()
-    assert process.ctypes.CDLL.called is is_tuned
+        monkeypatch.setattr(memory, module, Mock())
+    memory.tune()
+    assert memory.ctypes.CDLL.called is is_tuned

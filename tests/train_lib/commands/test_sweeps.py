@@ -1,5 +1,6 @@
 """Jobs side by side, other measures, and what a tracker gets."""
 
+import gc
 import json
 
 import numpy as np
@@ -105,6 +106,11 @@ def test_jobs_share_out_the_cores_and_the_gpus(monkeypatch):
     assert [seat.cores for seat in seats] == [[0, 1], [2, 3], [4, 5], [6, 7]]
     assert [seat.environment["CUDA_VISIBLE_DEVICES"] for seat in seats] == [*"5757"]
     assert seats[0].environment["XLA_PYTHON_CLIENT_MEM_FRACTION"] == "0.400"
+
+
+def test_a_jobs_process_is_tuned_without_the_command():
+    with workers.executor(1, None) as executor:
+        assert executor.submit(gc.get_threshold).result()[0] == 200_000
 
 
 def test_a_list_fixes_the_training_images(source, tmp_path):
