@@ -21,6 +21,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -43,6 +44,8 @@ PARITY = [
 ]
 EXACT = "--xla_gpu_exclude_nondeterministic_ops=true --xla_gpu_autotune_level=0"
 TIMED = ["-m", "benchmarks.timed_run"]
+# The bundle's file is treated as a named set, with no time spent on judging its images.
+PLAIN = {"augment.flip": True, "augment.exclude": (), "data.near_duplicates": False}
 GRACE = 8  # The last seconds of a stage's time, in which it saves what it has.
 
 Row = dict[str, Any]
@@ -50,15 +53,13 @@ Row = dict[str, Any]
 
 class Stage(NamedTuple):
     name: str
-    seconds: int  # It also gets the time that earlier stages left.
     arguments: list[str]  # Python's.
     flags: str = ""  # XLA's.
 
 
 def runs(source: Path, small: bool) -> dict[str, tuple[str, Row]]:
     """The runs that stages train: a config, and what is changed in it."""
-    # The bundle's file gets a named set's flip and ops, with no time spent on judging them.
-    data = {"data.source": str(source), "augment.flip": True, "augment.exclude": []}
+    data = {"data.source": str(source), **PLAIN}
 
     def lasting(steps: int, log_every: int) -> Row:
         lengths = {f"train.{name}": steps for name in ("steps", "eval_every", "checkpoint_every")}
@@ -75,7 +76,8 @@ def runs(source: Path, small: bool) -> dict[str, tuple[str, Row]]:
     }
 
 
-def stages(source: Path, out: Path, scratch: Path, small: bool) -> list[Stage]:
+def stages(source: Path, out: Path, scratch: Path, small: bool) -> list[tuple[int, list[Stage]]]:
+    """Each turn's seconds, to which earlier ones add what they left, and what runs side by side."""
     speed = ["-m", "benchmarks.speed", f"--photos={source}", f"--data={source}", "--turns=5"]
     speed += [f"--out={out / 'speed.jsonl'}", *["--small"] * small]
     parity = ["-m", "pytest", "-v", *PARITY, *["-k", "pillow and rotate"] * small]
@@ -94,18 +96,24 @@ def stages(source: Path, out: Path, scratch: Path, small: bool) -> list[Stage]:
     }
     finetune = {"data.source": str(source), "train.steps": 4 if small else 400, **weights}
     finetune |= {"data.score_on": "validation", "data.validation_per_class": 1}
+    finetune |= {"data.near_duplicates": False}
     jobs = ["-m", "benchmarks.jobs", f"--source={source}", "--jobs=4", "--runs=4"]
+    jobs += [f"--steps={4 if small else 3000}", *(f"--config.{k}={x}" for k, x in PLAIN.items())]
+    tuned = [*TIMED, str(scratch / "tuned"), "finetune", json.dumps(finetune)]
+    untimed = [
+        Stage("exact", train("exact", "whole"), EXACT),
+        Stage("exact_stopped", train("exact", "halves", half), EXACT),
+        Stage("parity", parity),
+    ]
     return [
-        Stage("accuracy", 65, train("accuracy", "accuracy")),
-        Stage("exact", 50, train("exact", "whole"), EXACT),
-        Stage("exact_stopped", 35, train("exact", "halves", half), EXACT),
-        Stage("exact_resumed", 35, train("exact", "halves"), EXACT),
-        Stage("parity", 50, parity),
-        Stage("finetune", 70, [*TIMED, str(scratch / "tuned"), "finetune", json.dumps(finetune)]),
-        Stage("jobs", 80, [*jobs, f"--steps={4 if small else 3000}"]),
-        Stage("augment", 40, [*speed, "gpu_augment"]),
-        Stage("training", 100, [*speed, "gpu_training"]),
-        Stage("fast", 65, train("fast", "fast")),
+        (85, [Stage("accuracy", train("accuracy", "accuracy"))]),
+        (65, untimed),
+        (50, [Stage("exact_resumed", train("exact", "halves"), EXACT)]),
+        (80, [Stage("finetune", tuned)]),
+        (135, [Stage("jobs", jobs)]),
+        (40, [Stage("augment", [*speed, "gpu_augment"])]),
+        (110, [Stage("training", [*speed, "gpu_training"])]),
+        (15, [Stage("fast", train("fast", "fast"))]),
     ]
 
 
@@ -183,20 +191,23 @@ def run(arguments: argparse.Namespace) -> None:
             [*PIP, "install", "--no-index", "--no-deps", f"--target={site}", *wheels], check=True
         )
         environment = {**os.environ, "PYTHONPATH": site, "RANDMS_TEST_PHOTOS": str(source)}
+        environment["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # Stages share the GPU.
         write_stand_in(Path(scratch), arguments.small)
-        for stage in stages(source, out, Path(scratch), arguments.small):
-            deadline += stage.seconds
-            save(attempt(stage, deadline, environment, out / "stages.log"))
-            if stage.name == "exact_resumed":
+        for seconds, together in stages(source, out, Path(scratch), arguments.small):
+            deadline += seconds
+            with ThreadPoolExecutor() as threads:
+                begun = [threads.submit(attempt, x, deadline, environment, out) for x in together]
+            for each in begun:
+                save(each.result())
+            if together[0].name == "exact_resumed":
                 save(resume_verdict(rows))
 
 
-def attempt(stage: Stage, deadline: float, environment: Mapping[str, str], log: Path) -> Row:
+def attempt(stage: Stage, deadline: float, environment: Mapping[str, str], logs: Path) -> Row:
     """Runs a stage until it ends or its time does, and sums up what it printed."""
     flags, started = f"{environment.get('XLA_FLAGS', '')} {stage.flags}".strip(), time.monotonic()
-    with log.open("a+") as output:
-        print(f"\n== {stage.name}", file=output, flush=True)
-        start, cut_short = output.tell(), False
+    with (logs / f"{stage.name}.log").open("w+") as output:
+        cut_short = False
         process = subprocess.Popen(
             [sys.executable, "-u", *stage.arguments],
             cwd=ROOT,
@@ -215,7 +226,7 @@ def attempt(stage: Stage, deadline: float, environment: Mapping[str, str], log: 
         finally:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)  # With any workers that it left.
-        output.seek(start)
+        output.seek(0)
         lines = [json.loads(line) for line in output if line.startswith('{"')]
     row = {"stage": stage.name, "status": process.wait(), "cut_short": cut_short}
     return row | {"seconds": round(time.monotonic() - started)} | _progress(lines)
@@ -225,7 +236,7 @@ def resume_verdict(rows: Mapping[str, Row]) -> Row:
     """Whether a stopped run ended with the same weights, and a step's time over the usual one's."""
     whole, resumed = (rows[name].get("weights_sha256") for name in ("exact", "exact_resumed"))
     stopped = "step" in rows["exact_stopped"] and "weights_sha256" not in rows["exact_stopped"]
-    exact, usual = (rows[name].get("seconds_a_step") for name in ("exact", "accuracy"))
+    exact, usual = (rows[name].get("seconds_a_step") for name in ("exact_resumed", "accuracy"))
     return {
         "stage": "resume",
         "bit_exact": whole == resumed if whole and resumed and stopped else None,

@@ -1,6 +1,8 @@
 """The time of one sweep with one job and with several, and whether their weights are the same.
 
 python -m benchmarks.jobs [--jobs=2] [--runs=4] [--steps=1000] [--source=fashion_mini]
+
+Other arguments go to the command.
 """
 
 import argparse
@@ -21,8 +23,8 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=4)
     parser.add_argument("--steps", type=int, default=1000)
     parser.add_argument("--source", default="fashion_mini")
-    arguments = parser.parse_args()
-    flags = [f"--config.data.source={arguments.source}"]
+    arguments, flags = parser.parse_known_args()
+    flags += [f"--config.data.source={arguments.source}", "--no-images"]
     flags += [f"--config.train.{x}={arguments.steps}" for x in ("steps", "eval_every")]
     seconds, digests = {}, {}
     # The first run fills the caches.

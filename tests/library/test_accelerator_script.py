@@ -54,15 +54,15 @@ def test_the_stages_import_nothing_beyond_the_bundle():
 
 
 def test_the_stages_fit_ten_minutes_and_name_tests_that_exist():
-    assert sum(s.seconds for s in accelerator.stages(Path(), Path(), Path(), small=False)) < 600
+    assert sum(seconds for seconds, _ in accelerator.stages(Path(), Path(), Path(), False)) < 600
     assert all((ROOT / path).is_file() for path in accelerator.PARITY)
 
 
 def test_a_run_that_is_cut_short_keeps_its_steps_and_their_pace(tmp_path):
     lines = [{"step": 10 * i, "clock": i} for i in range(3)]
     program = f"import json, time\nfor x in {lines}: print(json.dumps(x))\ntime.sleep(99)"
-    stage, deadline = accelerator.Stage("slow", 0, ["-c", program]), accelerator.GRACE + 2
-    row = accelerator.attempt(stage, time.monotonic() + deadline, os.environ, tmp_path / "log")
+    stage, deadline = accelerator.Stage("slow", ["-c", program]), accelerator.GRACE + 2
+    row = accelerator.attempt(stage, time.monotonic() + deadline, os.environ, tmp_path)
     assert (row["cut_short"], row["step"], row["seconds_a_step"]) == (True, 20, 0.1)
 
 
