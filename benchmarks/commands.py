@@ -4,6 +4,7 @@
 
 `short` gives CPU time as a multiple of that of `import jax`. `sizes` gives seconds and peak memory
 for the quick start's network, and `pretrained` for `finetune:quick`, with no photo in the cache.
+`growth` gives them for training on a number of photos, and on a tenth as many.
 `peer` races `predict` against timm's DINOv2-S behind a DataLoader, and needs the `peers` extra.
 """
 
@@ -159,6 +160,15 @@ def pretrained(arguments: argparse.Namespace) -> None:
                 print(f"{name}, {count} photos: {found}", flush=True)
 
 
+def growth(arguments: argparse.Namespace) -> None:
+    for count in (100, arguments.photos // 10, arguments.photos):  # The first compiles.
+        flags = f"--config={arguments.config}", f"--config.data.source={photos(count)}"
+        forget_embeddings()
+        found = cost(*RANDMS, "train", f"--workdir=grown{count}", *flags)
+        steps = json.loads(Path(f"grown{count}/result.json").read_bytes())["steps"]
+        print(f"{arguments.config}, {count} photos, {steps} steps: {found}", flush=True)
+
+
 def peer(arguments: argparse.Namespace) -> None:
     train("tuned", "--config=finetune:quick", f"--config.data.source={photos(100)}")
     predict, folder = (*RANDMS, "predict", "--workdir=tuned"), photos(arguments.photos)
@@ -169,11 +179,12 @@ def peer(arguments: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    sections = {section.__name__: section for section in (short, sizes, pretrained, peer)}
+    sections = {section.__name__: section for section in (short, sizes, pretrained, growth, peer)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"of {', '.join(sections)}")
     parser.add_argument("--turns", type=int, default=5)
-    parser.add_argument("--photos", type=int, default=10_000, help="for `peer`")
+    parser.add_argument("--photos", type=int, default=10_000, help="for `growth` and `peer`")
+    parser.add_argument("--config", default="finetune:quick", help="for `growth`")
     parser.add_argument("--torch-python", default=sys.executable)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -3,7 +3,8 @@
     python -m benchmarks.peers SETS --workdir=DIR [--peer=siglip2] [--per-class=1,2,5,10,25]
 
 It needs torch, torchvision, timm, transformers and scikit-learn, and not this package. The
-networks run under autocast to bfloat16, which is twice as fast on a processor that has it.
+networks run under autocast to bfloat16, which is twice as fast on a processor that has it. On any
+other, give `--float32`.
 
 - `siglip2`, `dinov2_base`: the last layer's features at 224 px, with scikit-learn's logistic
   regression, and with the SVM of AutoGluon's few-shot mode, which standardises them and has
@@ -41,12 +42,12 @@ Photos = list[suite.Photo]
 
 
 class Encoder:
-    def __init__(self, name: str, cache: Path) -> None:
+    def __init__(self, name: str, cache: Path, autocast: torch.autocast) -> None:
         self.model = transformers.AutoModel.from_pretrained(ENCODERS[name]).eval()
         self.model = getattr(self.model, "vision_model", self.model)
         self.processor = transformers.AutoImageProcessor.from_pretrained(ENCODERS[name])
         (cache / name).mkdir(parents=True, exist_ok=True)
-        self.cache = cache / name
+        self.cache, self.autocast = cache / name, autocast
 
     @torch.inference_mode()
     def __call__(self, photos: Photos) -> np.ndarray:
@@ -54,7 +55,7 @@ class Encoder:
         new = [photo for photo in photos if not files[photo].exists()]
         for some in (new[start : start + BATCH] for start in range(0, len(new), BATCH)):
             inputs = self.processor([*map(read, some)], return_tensors="pt")
-            with torch.autocast("cpu"):
+            with self.autocast:
                 rows = self.model(**inputs).pooler_output.float()
             for photo, row in zip(some, rows, strict=True):
                 np.save(files[photo], row.numpy())
@@ -69,7 +70,7 @@ def labels(photos: Photos) -> np.ndarray:
     return np.array([photo.label for photo in photos])
 
 
-def tuned_resnet(train: Photos, test: Photos, seed: int) -> np.ndarray:
+def tuned_resnet(train: Photos, test: Photos, seed: int, autocast: torch.autocast) -> np.ndarray:
     torch.manual_seed(seed)
     names, numbers = np.unique(labels(train), return_inverse=True)
     model = timm.create_model("resnet50.a1_in1k", pretrained=True, num_classes=len(names))
@@ -83,12 +84,12 @@ def tuned_resnet(train: Photos, test: Photos, seed: int) -> np.ndarray:
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, RATE, EPOCHS * batches)
     for _ in range(EPOCHS):
         for rows in torch.randperm(len(train)).tensor_split(batches):
-            with torch.autocast("cpu"):
+            with autocast:
                 logits = model(torch.stack([augment(read(train[row])) for row in rows]))
                 loss = torch.nn.functional.cross_entropy(logits, torch.tensor(numbers)[rows])
             loss.backward()
             optimizer.step(), optimizer.zero_grad(), schedule.step()
-    with torch.inference_mode(), torch.autocast("cpu"):
+    with torch.inference_mode(), autocast:
         images = (tensor(read(photo).resize((224, 224)))[None] for photo in test)
         return names[[model.eval()(image).argmax().item() for image in images]]
 
@@ -101,9 +102,11 @@ def main() -> None:
     parser.add_argument("--per-class", default="5")
     parser.add_argument("--seeds", default="0,1,2")
     parser.add_argument("--records", default="few_photos")
+    parser.add_argument("--float32", action="store_true")
     arguments = parser.parse_args()
     peer, sets = arguments.peer, suite.sets(arguments.sets)
-    encode = Encoder(peer, arguments.workdir) if peer in ENCODERS else None
+    autocast = torch.autocast("cpu", enabled=not arguments.float32)
+    encode = Encoder(peer, arguments.workdir, autocast) if peer in ENCODERS else None
     counts, seeds = (map(int, x.split(",")) for x in (arguments.per_class, arguments.seeds))
     for count, seed, folder, head in itertools.product(
         counts, seeds, sets, HEADS if encode else [""]
@@ -116,7 +119,7 @@ def main() -> None:
         if encode:
             answers = HEADS[head]().fit(encode(train), labels(train)).predict(encode(test))
         else:
-            answers = tuned_resnet(train, test, seed)
+            answers = tuned_resnet(train, test, seed, autocast)
         found = {"accuracy": round(100 * np.mean(answers == labels(test)), 2)}
         if not encode or (count, seed, head) == (5, 0, "logistic"):  # The others have a cache.
             found["cpu_seconds"] = round(time.process_time() - started, 1)
