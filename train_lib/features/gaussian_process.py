@@ -88,7 +88,7 @@ def fit_head(
         head.bias[present] = 0
         return head
     x, targets = kernel(features), np.eye(count)[labels] - 1 / count
-    gram = (x @ x.T).astype(float) + CONSTANT
+    gram = np.add(x @ x.T, CONSTANT, dtype=float).T  # In the order that LAPACK can overwrite.
     gram[np.diag_indices(len(x))] += (noises := np.full(len(x), kernel.noise) + noise)
     dual = scipy.linalg.cho_solve(scipy.linalg.cho_factor(gram, overwrite_a=True), targets)
     weights = kernel.scale[:, None] * (x.T @ dual.astype(np.float32))
