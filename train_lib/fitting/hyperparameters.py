@@ -23,7 +23,9 @@ def why_not_tune(backbone: Backbone, train: data.Split) -> str:
     accuracy = np.average(scored.right, weights=scored.weights(balanced=True))
     if accuracy >= choices.GOOD_ENOUGH:
         return "its frozen features tell these classes apart well"
-    if scores.wilson(accuracy, len(labels))[0] <= 1 / logits.shape[1]:
+    # With two folds, each head has one image a class, and may be at chance whatever the labels.
+    can_tell = data.suitable_folds(some.labels, some.groups) > 2
+    if can_tell and scores.wilson(accuracy, len(labels))[0] <= 1 / logits.shape[1]:
         return "the labels show no clear pattern yet, and it would only memorise them"
     if kernel.shares[np.cumsum(layout.blocks) <= layout.pooled].sum() >= choices.MOSTLY:
         return "these classes are of the kind that it was pretrained to tell apart"

@@ -13,6 +13,8 @@ from randms.train_lib.fitting.hyperparameters import variety, why_not_tune
         (100, 0, 9, "apart well"),
         (100, 2, 0, "pretrained to tell apart"),
         (100, 0, 0, "no clear pattern"),
+        (15, 0, 0, "no clear pattern"),
+        (10, 0, 1, ""),  # Two images a class are too few to show one.
         (5, 0, 2, "no class has two"),
         (100, 0, 2, ""),
     ],
