@@ -101,10 +101,11 @@ def main() -> None:
     parser.add_argument("--peer", choices=(*ENCODERS, "resnet50"), default="siglip2")
     parser.add_argument("--per-class", default="5")
     parser.add_argument("--seeds", default="0,1,2")
+    parser.add_argument("--only", help="the names of some sets, with commas")
     parser.add_argument("--records", default="few_photos")
     parser.add_argument("--float32", action="store_true")
     arguments = parser.parse_args()
-    peer, sets = arguments.peer, suite.sets(arguments.sets)
+    peer, sets = arguments.peer, suite.sets(arguments.sets, arguments.only)
     autocast = torch.autocast("cpu", enabled=not arguments.float32)
     encode = Encoder(peer, arguments.workdir, autocast) if peer in ENCODERS else None
     counts, seeds = (map(int, x.split(",")) for x in (arguments.per_class, arguments.seeds))
