@@ -22,6 +22,7 @@ logger = logging.getLogger(__name__)
 
 DEFAULT_SIDE = 64
 _IN_FLIGHT, _IN_FLIGHT_BYTES = 128, 2**27
+_SMALL_ARRAY = 2**16
 _MAX_NAMED = 50
 
 T = TypeVar("T")
@@ -119,8 +120,10 @@ def map_batches(
 
     with concurrent.futures.ThreadPoolExecutor(min(16, os.cpu_count() or 1)) as pool:
         while batch := list(itertools.islice(remaining, size)):
+            # A small array needs little but Python, for which threads would only queue.
+            is_light = isinstance(batch[0], np.ndarray) and batch[0].size < _SMALL_ARRAY
             with warnings.catch_warnings(action="ignore"):  # Pillow remarks on harmless metadata.
-                results = list(pool.map(attempt, batch))
+                results = list((map if is_light else pool.map)(attempt, batch))
             if good := list(itertools.compress(batch, results)):
                 yield good, list(itertools.chain.from_iterable(results))
     refuse(faults)

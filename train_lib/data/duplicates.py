@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import threadpoolctl
 
 from randms.train_lib.data import pictures, thumbnails
 from randms.train_lib.data.dataset import Split, Target
@@ -42,6 +43,7 @@ class Found(NamedTuple):
     groups: np.ndarray
 
 
+@threadpoolctl.threadpool_limits.wrap(1, "blas")  # On products this small, more threads only spin.
 def find(*splits: Split, near: bool = True) -> Found:
     """Among the images of all the splits, in order. Without `near`, a group has only copies."""
     digests, labels = (np.hstack([getattr(s, x) for s in splits]) for x in ("digests", "labels"))
