@@ -17,6 +17,7 @@ from randms.train_lib import data, scores
 from randms.train_lib.config import Settings
 from randms.train_lib.features import calibration, folds
 from randms.train_lib.fitting import head_stages
+from randms.train_lib.fitting.hyperparameters import frozen_temperature
 from randms.train_lib.fitting.initial_weights import initial_model
 from randms.train_lib.fitting.job import Job, with_cost
 from randms.train_lib.fitting.store import Store
@@ -108,6 +109,8 @@ def calibrate(model: Model, job: Job) -> Model:
         scored = cross_validate(model, folded_job._replace(store=Store())).history.out_of_fold
     temperature = settings.train.temperature
     if scored is None or not len(scored.counted.labels):
+        if "refit" in settings.train.stages:  # Tuning makes it sure of what it has only memorised.
+            temperature = max(temperature, frozen_temperature(job.start.backbone, dataset.train))
         return dataclasses.replace(model, temperature=temperature)
     if not dataset.is_one_class:
         temperature = calibration.temperature(scored)

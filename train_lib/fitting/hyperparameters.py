@@ -4,6 +4,7 @@ import numpy as np
 
 from randms.configs import choices
 from randms.train_lib import data, scores
+from randms.train_lib.features import calibration
 from randms.train_lib.features.backbone import Backbone
 from randms.train_lib.features.gaussian_process import MOST_IMAGES, Kernel, out_of_fold
 
@@ -12,12 +13,9 @@ A_CLASS = 3  # Images, however many classes there are.
 
 def why_not_tune(backbone: Backbone, train: data.Split) -> str:
     """The reason to leave it frozen, or nothing."""
-    classes, layout = train.labels.max() + 1, backbone.classifier.layout
-    features = backbone.embed(some := _sample(train)).features
-    kernel = Kernel.learn(features, layout.blocks, some.labels)
-    logits, labels, _ = scored = out_of_fold(
-        kernel, features, some.labels, some.groups, classes
-    ).counted
+    some, layout = _sample(train), backbone.classifier.layout
+    kernel, scored = _frozen_folds(backbone, some)
+    logits, labels, _ = scored
     if not len(labels):
         return "no class has two different images"
     accuracy = np.average(scored.right, weights=scored.weights(balanced=True))
@@ -32,10 +30,22 @@ def why_not_tune(backbone: Backbone, train: data.Split) -> str:
     return ""
 
 
+def frozen_temperature(backbone: Backbone, train: data.Split) -> float:
+    """That of a quick cross-validation. It is high where the labels are too few or too noisy."""
+    _, scored = _frozen_folds(backbone, _sample(train))
+    return calibration.temperature(scored) if len(scored.labels) else 1.0
+
+
 def variety(backbone: Backbone, train: data.Split) -> float:
     """The share of the last layer's energy in which the images differ. No label enters it."""
     pooled = backbone.embed(_sample(train)).pooled
     return float(pooled.var(0).sum() / (np.square(pooled).mean(0).sum() + 1e-12))
+
+
+def _frozen_folds(backbone: Backbone, some: data.Split) -> tuple[Kernel, scores.Scored]:
+    features, classes = backbone.embed(some).features, some.labels.max() + 1
+    kernel = Kernel.learn(features, backbone.classifier.layout.blocks, some.labels)
+    return kernel, out_of_fold(kernel, features, some.labels, some.groups, classes).counted
 
 
 def _sample(train: data.Split) -> data.Split:

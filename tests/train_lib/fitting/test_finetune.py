@@ -108,3 +108,14 @@ def test_the_flagship_recipe_tunes_and_goes_on_without_the_hub(
         assert moved == 0 if block == 5 else 0.5 < moved / train.learning_rate < 4
     assert sum(file.stat().st_size for file in tmp_path.rglob("*")) < 91e6  # The weights are 88 MB.
     assert Predictor(tmp_path)(np.zeros((9, 9), np.uint8)).label in result["class_names"]
+
+
+def test_with_only_a_test_split_it_is_not_sure_of_labels_that_it_has_memorised(vit, tmp_path):
+    images = np.random.default_rng(0).integers(0, 256, (80, 8, 8, 3), np.uint8)
+    arrays = {"x_train": images[:40], "x_test": images[40:]}
+    np.savez(tmp_path / "noise.npz", **arrays, y_train=np.arange(40) % 2, y_test=np.arange(40) % 2)
+    changes = {"data.source": str(tmp_path / "noise.npz"), "model.weights": vit, "train.steps": 2}
+    changes |= {"data.image_size": 8, "augment.name": "none", "model.scales": (1.0,)}
+    result = train_and_evaluate(override(load_config("finetune"), changes), tmp_path / "run")
+    assert (result["scored_on"], result["steps"]) == ("test", 2)
+    assert result["loss"] == pytest.approx(np.log(2), abs=0.05)
