@@ -8,11 +8,13 @@ other, give `--float32`.
 
 - `siglip2`, `dinov2_base`: the last layer's features at 224 px, with scikit-learn's logistic
   regression, and with the SVM of AutoGluon's few-shot mode, which standardises them and has
-  scikit-learn's other defaults.
+  scikit-learn's other defaults. A third row has the best of many such heads, chosen as our own
+  settings were: on the pools of all the sets together.
 - `resnet50`: timm's, with every layer tuned by AdamW for 30 epochs, with flips and resized crops.
 """
 
 import argparse
+import functools
 import hashlib
 import itertools
 import time
@@ -24,8 +26,8 @@ import torch
 import transformers
 from PIL import Image
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import Normalizer, StandardScaler
 from sklearn.svm import SVC
 from torchvision import transforms
 
@@ -33,9 +35,15 @@ from benchmarks import records, suite
 
 ENCODERS = {"siglip2": "google/siglip2-base-patch16-224", "dinov2_base": "facebook/dinov2-base"}
 HEADS = {
-    "logistic": lambda: LogisticRegression(max_iter=1000),
-    "svm": lambda: make_pipeline(StandardScaler(), SVC(gamma="auto")),
+    "logistic": LogisticRegression(max_iter=1000),
+    "svm": make_pipeline(StandardScaler(), SVC(gamma="auto")),
 }
+CANDIDATES = [
+    make_pipeline(*scaling, head)
+    for scaling in ([], [Normalizer()], [StandardScaler()], [StandardScaler(), Normalizer()])
+    for c in np.logspace(-2, 4, 7).tolist()
+    for head in (LogisticRegression(C=c, max_iter=1000), SVC(C=c), SVC(C=c, kernel="linear"))
+]
 EPOCHS, BATCH, RATE = 30, 16, 1e-3
 
 Photos = list[suite.Photo]
@@ -68,6 +76,19 @@ def read(photo: suite.Photo) -> Image.Image:
 
 def labels(photos: Photos) -> np.ndarray:
     return np.array([photo.label for photo in photos])
+
+
+def searched_head(encode: Encoder, sets: list[Path]) -> Pipeline:
+    """Each seed's draw of 5 photos a class is scored on the photos of the other two draws."""
+    accuracies = []
+    for folder in sets:
+        draws = [suite.draw(folder, 5, seed)[0] for seed in range(3)]
+        for train in draws:
+            others = sorted(set().union(*draws) - {*train})
+            fitted, scored = ((encode(photos), labels(photos)) for photos in (train, others))
+            accuracies.append([head.fit(*fitted).score(*scored) for head in CANDIDATES])
+    print(best := CANDIDATES[np.mean(accuracies, 0).argmax()], flush=True)
+    return best
 
 
 def tuned_resnet(train: Photos, test: Photos, seed: int, autocast: torch.autocast) -> np.ndarray:
@@ -109,8 +130,9 @@ def main() -> None:
     autocast = torch.autocast("cpu", enabled=not arguments.float32)
     encode = Encoder(peer, arguments.workdir, autocast) if peer in ENCODERS else None
     counts, seeds = (map(int, x.split(",")) for x in (arguments.per_class, arguments.seeds))
-    for count, seed, folder, head in itertools.product(
-        counts, seeds, sets, HEADS if encode else [""]
+    searched = functools.cache(lambda: searched_head(encode, suite.sets(arguments.sets)))
+    for head, count, seed, folder in itertools.product(
+        [*HEADS, "searched"] if encode else [""], counts, seeds, sets
     ):
         key = {"name": f"{peer} {head}".strip(), "per_class": count, "on": "test"}
         if records.has(arguments.records, key := key | {"set": folder.name, "seed": seed}):
@@ -118,7 +140,8 @@ def main() -> None:
         train, test = suite.draw(folder, count, seed)[0], suite.labelled(folder, "test")
         started = time.process_time()
         if encode:
-            answers = HEADS[head]().fit(encode(train), labels(train)).predict(encode(test))
+            model = HEADS[head] if head in HEADS else searched()
+            answers = model.fit(encode(train), labels(train)).predict(encode(test))
         else:
             answers = tuned_resnet(train, test, seed, autocast)
         found = {"accuracy": round(100 * np.mean(answers == labels(test)), 2)}
