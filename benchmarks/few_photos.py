@@ -42,8 +42,9 @@ def places(arguments: argparse.Namespace, folder: Path, seed: int) -> tuple[Path
 
 def measure(arguments: argparse.Namespace, flags: list[str], folder: Path, seed: int) -> dict:
     run, cache = places(arguments, folder, seed)
-    train, rest = suite.draw(folder, arguments.per_class, seed)
-    scored = suite.labelled(folder, "test")
+    splits = *suite.draw(folder, arguments.per_class, seed), suite.labelled(folder, "test")
+    names = sorted({photo.label for photo in splits[0]})[: arguments.classes]
+    train, rest, scored = ([x for x in split if x.label in names] for split in splits)
     if arguments.on == "pool":
         scored = rest[: len(rest) // 3 if any("{pool}" in flag for flag in flags) else 300]
     source = suite.write_table(Path(f"{run}.csv"), train=train, test=scored)
@@ -78,6 +79,7 @@ def main() -> None:
     parser.add_argument("--cache", help="the row whose caches to use (default: this one's)")
     parser.add_argument("--seeds", default="0,1,2")
     parser.add_argument("--per-class", type=int, default=5)
+    parser.add_argument("--classes", type=int, help="keeps so many, in alphabetical order")
     parser.add_argument("--on", choices=("test", "pool"), default="test")
     parser.add_argument("--only", help="the names of some sets, with commas")
     parser.add_argument("--without-partner", metavar="NAME", help="a second row, from each run")

@@ -31,6 +31,8 @@ logger = logging.getLogger(__name__)
 ENOUGH = 1000  # Scored images.
 # A tuned fold takes as long as the model, since a shorter one would score far lower.
 TUNED_FOLDS, MOST_TUNED, ENOUGH_IF_TUNED = 5, 2, 50
+# Tuned on so few classes, a network is as sure of new images as of those that it has memorised.
+FEW_CLASSES = 3
 
 
 def fit(
@@ -50,7 +52,8 @@ def fit(
       programs: Holds what is compiled, for later calls.
     """
     model = start or initial_model(settings, dataset, programs)
-    trainings = 1 + len({*_fold_of_each(settings, dataset).tolist()} - {folds.NEVER})
+    dealt = _fold_of_each(settings, _folds_to_calibrate_on(settings, dataset) or dataset)
+    trainings = 1 + len({*dealt.tolist()} - {folds.NEVER})
     with contextlib.closing(Progress(trainings * settings.train.steps)) as progress:
         return _through_stages(Job(settings, dataset, store or Store(), programs, model, progress))
 
@@ -74,7 +77,7 @@ def cross_validate(model: Model, job: Job) -> Model:
 
     def fit_without(held_out: np.ndarray, name: str) -> dict[str, Any]:
         if "tune" in stages:
-            logger.info("To score it, training again without %d of the images.", held_out.sum())
+            logger.info("To check it, training again without %d of the images.", held_out.sum())
         job.progress.before = model.history.steps + len(done) * settings.train.steps
         rest, store = job.dataset.only_training(train.take(~held_out)), job.store.for_fold(name)
         fold = _through_stages(job._replace(settings=settings, dataset=rest, store=store))
@@ -100,13 +103,11 @@ def calibrate(model: Model, job: Job) -> Model:
     settings, dataset, scored = job.settings, job.dataset, model.history.out_of_fold
     if dataset.validation:
         scored = dataset.scored("validation", model.logits(dataset.validation))
-    elif scored is None and "tune" not in settings.train.stages:  # Then folds cost next to nothing.
-        folded = dataset.only_training(
-            dataset.train, data.suitable_folds(dataset.train.labels, dataset.train.groups)
-        )
-        folded = data.after(folded, dataset.earlier, needs_folds=False)
+    elif folded := _folds_to_calibrate_on(settings, dataset):
         folded_job = job._replace(settings=settings.replace({"data.folds": "auto"}), dataset=folded)
-        scored = cross_validate(model, folded_job._replace(store=Store())).history.out_of_fold
+        history = cross_validate(model, folded_job).history
+        scored = history.out_of_fold
+        model = dataclasses.replace(model, history=history._replace(out_of_fold=None))
     temperature = settings.train.temperature
     if scored is None or not len(scored.counted.labels):
         if "refit" in settings.train.stages:  # Tuning makes it sure of what it has only memorised.
@@ -133,6 +134,18 @@ STAGES: dict[str, Callable[[Model, Job], Model]] = {
 
 def fold_count(settings: Settings, dataset: data.Dataset) -> int:
     return min(dataset.folds, TUNED_FOLDS) if _runs_few_folds(settings) else dataset.folds
+
+
+def _folds_to_calibrate_on(settings: Settings, dataset: data.Dataset) -> data.Dataset | None:
+    """For a run that has only a test split: if they cost next to nothing, or are badly needed."""
+    stages, train = settings.train.stages, dataset.train
+    if dataset.validation or dataset.folds or "calibrate" not in stages:
+        return None
+    is_needed = _runs_few_folds(settings) and len(dataset.class_names) <= FEW_CLASSES
+    if "tune" in stages and not is_needed:
+        return None
+    folded = dataset.only_training(train, data.suitable_folds(train.labels, train.groups))
+    return data.after(folded, dataset.earlier, needs_folds=False)
 
 
 def _runs_few_folds(settings: Settings) -> bool:

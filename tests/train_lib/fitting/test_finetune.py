@@ -110,12 +110,18 @@ def test_the_flagship_recipe_tunes_and_goes_on_without_the_hub(
     assert Predictor(tmp_path)(np.zeros((9, 9), np.uint8)).label in result["class_names"]
 
 
-def test_with_only_a_test_split_it_is_not_sure_of_labels_that_it_has_memorised(vit, tmp_path):
+@pytest.mark.parametrize(("classes", "trainings"), [(2, 3), (4, 1)])
+def test_with_only_a_test_split_it_is_not_sure_of_labels_that_it_has_memorised(
+    vit, tmp_path, caplog, classes, trainings
+):
     images = np.random.default_rng(0).integers(0, 256, (80, 8, 8, 3), np.uint8)
-    arrays = {"x_train": images[:40], "x_test": images[40:]}
-    np.savez(tmp_path / "noise.npz", **arrays, y_train=np.arange(40) % 2, y_test=np.arange(40) % 2)
+    arrays, labels = {"x_train": images[:40], "x_test": images[40:]}, np.arange(40) % classes
+    np.savez(tmp_path / "noise.npz", **arrays, y_train=labels, y_test=labels)
     changes = {"data.source": str(tmp_path / "noise.npz"), "model.weights": vit, "train.steps": 2}
     changes |= {"data.image_size": 8, "augment.name": "none", "model.scales": (1.0,)}
-    result = train_and_evaluate(override(load_config("finetune"), changes), tmp_path / "run")
+    with caplog.at_level("INFO"):
+        result = train_and_evaluate(override(load_config("finetune"), changes), tmp_path / "run")
     assert (result["scored_on"], result["steps"]) == ("test", 2)
-    assert result["loss"] == pytest.approx(np.log(2), abs=0.05)
+    assert result["loss"] == pytest.approx(np.log(classes), abs=0.1)
+    assert f"Step {2 * trainings} of {2 * trainings}:" in caplog.text
+    assert (Run(tmp_path / "run").calibration() is not None) == (trainings > 1)  # For thresholds.
