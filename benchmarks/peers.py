@@ -2,7 +2,7 @@
 
     python -m benchmarks.peers SETS --workdir=DIR [--peer=siglip2] [--per-class=1,2,5,10,25]
 
-It needs torch, torchvision, timm, transformers and scikit-learn, and not this package. The
+It needs torch, torchvision, timm, transformers and scikit-learn 1.10, and not this package. The
 networks run under autocast to bfloat16, which is twice as fast on a processor that has it. On any
 other, give `--float32`.
 
@@ -42,7 +42,11 @@ CANDIDATES = [
     make_pipeline(*scaling, head)
     for scaling in ([], [Normalizer()], [StandardScaler()], [StandardScaler(), Normalizer()])
     for c in np.logspace(-2, 4, 7).tolist()
-    for head in (LogisticRegression(C=c, max_iter=1000), SVC(C=c), SVC(C=c, kernel="linear"))
+    for head in (
+        LogisticRegression(alpha=1 / c, max_iter=1000),
+        SVC(C=c),
+        SVC(C=c, kernel="linear"),
+    )
 ]
 EPOCHS, BATCH, RATE = 30, 16, 1e-3
 
