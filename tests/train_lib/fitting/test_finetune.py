@@ -110,9 +110,9 @@ def test_the_flagship_recipe_tunes_and_goes_on_without_the_hub(
     assert Predictor(tmp_path)(np.zeros((9, 9), np.uint8)).label in result["class_names"]
 
 
-@pytest.mark.parametrize(("classes", "trainings"), [(2, 3), (4, 1)])
+@pytest.mark.parametrize(("classes", "trainings", "tolerance"), [(2, 3, 0.05), (4, 1, 0.1)])
 def test_with_only_a_test_split_it_is_not_sure_of_labels_that_it_has_memorised(
-    vit, tmp_path, caplog, classes, trainings
+    vit, tmp_path, caplog, classes, trainings, tolerance
 ):
     images = np.random.default_rng(0).integers(0, 256, (80, 8, 8, 3), np.uint8)
     arrays, labels = {"x_train": images[:40], "x_test": images[40:]}, np.arange(40) % classes
@@ -122,6 +122,6 @@ def test_with_only_a_test_split_it_is_not_sure_of_labels_that_it_has_memorised(
     with caplog.at_level("INFO"):
         result = train_and_evaluate(override(load_config("finetune"), changes), tmp_path / "run")
     assert (result["scored_on"], result["steps"]) == ("test", 2)
-    assert result["loss"] == pytest.approx(np.log(classes), abs=0.1)
+    assert result["loss"] == pytest.approx(np.log(classes), abs=tolerance)
     assert f"Step {2 * trainings} of {2 * trainings}:" in caplog.text
     assert (Run(tmp_path / "run").calibration() is not None) == (trainings > 1)  # For thresholds.
