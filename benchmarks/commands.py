@@ -4,7 +4,7 @@
 
 `short` gives CPU time as a multiple of that of `import jax`. `sizes` gives seconds and peak memory
 for the quick start's network, and `pretrained` for `finetune:quick`, with no photo in the cache.
-`growth` gives them for training on a number of photos, and on a tenth as many.
+`growth` gives them for training on each of several numbers of photos.
 `peer` races `predict` against timm's DINOv2-S behind a DataLoader, and needs the `peers` extra.
 """
 
@@ -161,8 +161,9 @@ def pretrained(arguments: argparse.Namespace) -> None:
 
 
 def growth(arguments: argparse.Namespace) -> None:
-    for count in (100, arguments.photos // 10, arguments.photos):  # The first compiles.
-        flags = f"--config={arguments.config}", f"--config.data.source={photos(count)}"
+    for count in arguments.counts:  # The first compiles.
+        flags = [f"--config={arguments.config}", f"--config.data.source={photos(count)}"]
+        flags += ["--config.train.epochs=auto"] * arguments.tune
         forget_embeddings()
         found = cost(*RANDMS, "train", f"--workdir=grown{count}", *flags)
         steps = json.loads(Path(f"grown{count}/result.json").read_bytes())["steps"]
@@ -183,7 +184,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"of {', '.join(sections)}")
     parser.add_argument("--turns", type=int, default=5)
-    parser.add_argument("--photos", type=int, default=10_000, help="for `growth` and `peer`")
+    parser.add_argument("--photos", type=int, default=10_000, help="for `peer`")
+    parser.add_argument("--counts", type=int, nargs="+", default=[100, 1000, 10_000])
+    parser.add_argument("--tune", action="store_true", help="even where `growth` would not")
     parser.add_argument("--config", default="finetune:quick", help="for `growth`")
     parser.add_argument("--torch-python", default=sys.executable)
     arguments = parser.parse_args()

@@ -48,7 +48,8 @@ def measure(arguments: argparse.Namespace, flags: list[str], folder: Path, seed:
     if arguments.on == "pool":
         scored = rest[: len(rest) // 3 if any("{pool}" in flag for flag in flags) else 300]
     source = suite.write_table(Path(f"{run}.csv"), train=train, test=scored)
-    pool = suite.write_table(Path(f"{run}-pool.csv"), train=[x for x in rest if x not in scored])
+    rest = [x for x in rest if x not in scored and x.label in names[: arguments.pool_classes]]
+    pool = suite.write_table(Path(f"{run}-pool.csv"), train=rest)
     flags = [flag.format(pool=pool, set=folder.name, seed=seed) for flag in flags]
     flags += [f"--config.data.source={source}", f"--config.seed={seed}", f"--workdir={run}"]
     is_cold, seconds = not cache.exists(), cpu_seconds(arguments.main, "train", *flags, cache=cache)
@@ -80,6 +81,7 @@ def main() -> None:
     parser.add_argument("--seeds", default="0,1,2")
     parser.add_argument("--per-class", type=int, default=5)
     parser.add_argument("--classes", type=int, help="keeps so many, in alphabetical order")
+    parser.add_argument("--pool-classes", type=int, help="the same, for `{pool}` alone")
     parser.add_argument("--on", choices=("test", "pool"), default="test")
     parser.add_argument("--only", help="the names of some sets, with commas")
     parser.add_argument("--without-partner", metavar="NAME", help="a second row, from each run")
