@@ -24,6 +24,12 @@ TUNED = ("readout", "probe", "tune", "refit", *FROZEN[1:])
 GOOD_ENOUGH, MOSTLY = 0.9, 0.5
 SIGLIP = "google/siglip2-base-patch16-224"  # The network that can read the classes' names.
 MOST_TAUGHT = 10_000  # Of a pool, the images that a teacher labels.
+WITH_POOL = {  # How `finetune` tunes on a pool too.
+    "objective.name": "freematch",
+    "objective.ratio": 1,
+    "objective.augment_labelled": True,
+    "objective.start": None,  # At once or never, by the data.
+}
 
 SCRATCH = Family({}, {"sgd": (0.08, 3e-3), "muon": (0.02, 0.15), "adamw": (1e-3, 0.05)})
 

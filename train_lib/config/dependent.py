@@ -1,4 +1,4 @@
-"""What else changes when a config's network, optimiser or length does."""
+"""What else changes when a config's network, optimiser, length or pool does."""
 
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -44,6 +44,10 @@ def dependent_values(
         for path, factor in [("train.learning_rate", ratio), ("train.weight_decay", 1 / ratio)]:
             values[path] = round({**shipped, **values}[path] * factor, 10)
 
+    is_finetune = {**shipped, **values}["train.stages"] is None
+    has_pool = now.get("data.unlabelled") and not now.get("train.teacher")
+    if is_finetune and has_pool and "objective.name" not in stated:
+        values |= choices.WITH_POOL
     if current("train.stages") is None and any(map(_is_for_tuning, stated)):
         values["train.stages"] = choices.TUNED
     if "train.steps" in stated:

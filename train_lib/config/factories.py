@@ -46,7 +46,7 @@ KINDS = {
     ),
 }
 # Options that None leaves to the run.
-OPEN = ("augment.fill", "augment.probability", "model.card", "objective.drop")
+OPEN = ("augment.fill", "augment.probability", "model.card", "objective.drop", "objective.start")
 
 
 def find(section: str, name: str) -> Factory:

@@ -193,6 +193,10 @@ def _from_data(request: Request, dataset: data.Dataset, programs: Programs) -> V
         shares = np.sqrt(counts.clip(1, RARE)) if train.balance is not False else counts.clip(1)
         return [float(f"{share:.2g}") for share in shares / shares.sum()]
 
+    def pseudolabels_start() -> float:
+        """At 1 the pool is left to `propagate`. Of two classes, a wrong guess passes too easily."""
+        return 0.0 if "tune" in stages and len(dataset.class_names) > 2 else 1.0
+
     def harmful() -> tuple[str, ...]:
         is_own = is_augmented and not data.is_named(request.data["source"])
         return _harmful(dataset.train) if is_own else ()
@@ -206,6 +210,7 @@ def _from_data(request: Request, dataset: data.Dataset, programs: Programs) -> V
         "augment.flip": lambda: "flip" not in harmful(),
         "augment.exclude": lambda: [op for op in harmful() if op not in ("flip", *named)],
         "objective.drop": lambda: drop_for(steps),
+        "objective.start": pseudolabels_start,
         "train.steps": lambda: steps,
         "train.stages": lambda: stages,
         "train.learning_rate": learning_rate,

@@ -66,6 +66,24 @@ def test_a_network_from_scratch_leaves_a_pretrained_ones_settings_behind():
     assert fields("finetune", model__name="pretrained_resnet18") == fields("finetune:resnet18")
 
 
+@pytest.mark.parametrize(
+    ("config", "changes", "objective", "ratio"),
+    [
+        ("finetune", {}, "freematch", 1),
+        ("finetune:best", {"objective.ratio": 3}, "freematch", 3),
+        ("finetune:resnet18", {"model.name": "pretrained_vit"}, "freematch", 1),
+        ("finetune", {"objective.name": "plain"}, "plain", None),
+        ("finetune", {"data.unlabelled": None}, "plain", None),
+        ("finetune", {"train.teacher": "run"}, "plain", None),
+        ("finetune", {"model.name": "pretrained_resnet18"}, "plain", None),
+        ("finetune:quick", {}, "plain", None),
+    ],
+)
+def test_a_pool_brings_freematch_to_a_vit_that_may_be_tuned(config, changes, objective, ratio):
+    found = override(load_config(config), {"data.unlabelled": "pool"} | changes)["objective"]
+    assert (found["name"], found.get("ratio")) == (objective, ratio)
+
+
 def test_another_method_leaves_the_mixers_that_followed_the_old_one():
     assert fields("deit", augment__name="mixup")["augment.then"] == []
 

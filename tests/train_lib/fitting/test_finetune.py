@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
+from randms.configs import choices
 from randms.train_lib import data, parallel
 from randms.train_lib.config import load_config, override
 from randms.train_lib.errors import UsageError
@@ -83,7 +84,8 @@ def test_the_flagship_recipe_tunes_and_goes_on_without_the_hub(
     stored = safetensors.numpy.load_file(hub_weights("facebook/dinov2-small"))
     changes = {"data.source": str(shared_data / "suite/steel/labelled/train"), "train.steps": 4}
     changes |= {"data.image_size": 56, "data.per_class": 3, "data.unlabelled": "spare"}
-    config = override(load_config("finetune"), changes | {"train.log_every": 1})
+    changes |= {"objective.name": "plain", "train.log_every": 1}
+    config = override(load_config("finetune"), changes)
     with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(propagation.Pseudolabels, "of", Mock(side_effect=KeyboardInterrupt))
         train_and_evaluate(config, tmp_path)
@@ -108,6 +110,44 @@ def test_the_flagship_recipe_tunes_and_goes_on_without_the_hub(
         assert moved == 0 if block == 5 else 0.5 < moved / train.learning_rate < 4
     assert sum(file.stat().st_size for file in tmp_path.rglob("*")) < 91e6  # The weights are 88 MB.
     assert Predictor(tmp_path)(np.zeros((9, 9), np.uint8)).label in result["class_names"]
+
+
+def with_pool(vit, folder, classes, **others):
+    """Images of a few brightnesses, which a frozen network tells apart."""
+    labels = np.arange(36) % classes
+    noise = np.random.default_rng(0).integers(0, 30, (36, 8, 8, 3), np.uint8)
+    np.savez(folder / "x.npz", x=noise + np.uint8(100 * labels[:, None, None, None]), y=labels)
+    changes = {"data.source": str(folder / "x.npz"), "model.weights": vit, "data.per_class": 4}
+    changes |= {"data.unlabelled": "spare", "data.image_size": 8, "model.scales": (1.0,)}
+    return changes | others
+
+
+BRIEF = {"train.steps": 3, "augment.name": "none"}
+
+
+def test_a_tuned_network_learns_from_the_pool_in_its_steps(vit, tmp_path, monkeypatch):
+    monkeypatch.setattr(propagation.Pseudolabels, "of", lambda _: pytest.fail("self-training"))
+    config = override(load_config("finetune"), with_pool(vit, tmp_path, 3, **BRIEF))
+    result = train_and_evaluate(config, tmp_path / "run")
+    lines = [line for line in Run(tmp_path / "run").lines if "loss" in line]
+    assert len(lines) == 3 and all(line["pseudolabels_accepted"] > 0 for line in lines)
+    assert lines[-1]["pseudolabels_right"] > 0.7  # Chance is a third.
+    assert train_and_evaluate(config, tmp_path / "run") == result
+
+
+@pytest.mark.parametrize(
+    ("classes", "changes", "same"),
+    [(3, {}, {"train.stages": choices.FROZEN}), (2, BRIEF, {})],
+    ids=["frozen", "two classes"],
+)
+def test_otherwise_the_pool_is_for_self_training(vit, tmp_path, classes, changes, same):
+    changes = with_pool(vit, tmp_path, classes, **changes)
+    result, plain = (
+        train_and_evaluate(override(load_config("finetune"), changes | more), tmp_path / name)
+        for name, more in [("run", {}), ("plain", same | {"objective.name": "plain"})]
+    )
+    assert (result["steps"], result["pseudolabels_right"]) == (changes.get("train.steps", 0), 1)
+    assert result["weights_sha256"] == plain["weights_sha256"]
 
 
 @pytest.mark.parametrize(("classes", "trainings", "tolerance"), [(2, 3, 0.05), (4, 1, 0.1)])
