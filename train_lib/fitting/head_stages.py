@@ -22,6 +22,7 @@ from randms.train_lib.training.step import PseudolabelCounts
 logger = logging.getLogger(__name__)
 
 MOST_VIEWS = 2000  # Of all images together, for the probe.
+MOST_FIRST = 500  # Images, for the model that serves while tuning goes on.
 LEAST_A_CLASS = 5  # Images, however many classes there are.
 MOST_LABELLED, MOST_UNLABELLED = 10_000, 2000  # For a readout, whose memory goes with their square.
 
@@ -32,7 +33,8 @@ def readout(model: Model, job: Job) -> Model:
         return _with_readouts(model, job, "readout")
     if not job.store.run or job.store.run.weights_so_far():  # It is only for use meanwhile.
         return model
-    job.store.keep_so_far(_with_readouts(model, job, "readout"))
+    most = max(MOST_FIRST, LEAST_A_CLASS * len(model.class_names))
+    job.store.keep_so_far(_with_readouts(model, job, "readout", most))
     logger.info("A first model is saved, which `predict` can use while tuning goes on.")
     return model
 
@@ -92,9 +94,9 @@ def propagate(model: Model, job: Job) -> Model:
     return dataclasses.replace(model.with_stored_readouts(kept), history=history)
 
 
-def _with_readouts(model: Model, job: Job, stage: str) -> Model:
+def _with_readouts(model: Model, job: Job, stage: str, most: int = MOST_LABELLED) -> Model:
     def fitted() -> dict[str, Any]:
-        some, classes = job.dataset.train.evenly(MOST_LABELLED), len(model.class_names)
+        some, classes = job.dataset.train.evenly(most), len(model.class_names)
         heads: list[Any]
         if job.dataset.is_one_class:
             some = some.evenly(anomalies.MOST_IMAGES)

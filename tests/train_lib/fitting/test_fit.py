@@ -69,7 +69,9 @@ def test_the_model_and_its_folds_get_a_readout_at_each_scale_alike(vit, source, 
     np.testing.assert_allclose(found, np.mean(votes, 0), atol=0.02)
 
 
-def test_a_first_model_predicts_while_tuning_goes_on(vit, source, tmp_path, caplog):
+def test_a_first_model_predicts_while_tuning_goes_on(vit, source, tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(head_stages, "MOST_FIRST", 18)
+    monkeypatch.setattr(head_stages, "fit_head", spy := Mock(wraps=gp.fit_head))
     answers = []
 
     def predict(line):
@@ -78,6 +80,7 @@ def test_a_first_model_predicts_while_tuning_goes_on(vit, source, tmp_path, capl
     test = data.load(str(source), image_size=8).test
     train(request(vit, source, train__log_every=2, train__eval_every=2), tmp_path, callback=predict)
     assert np.mean(answers[0] == test.labels) > 0.9
+    assert [len(call.args[1]) for call in spy.call_args_list[:4]] == [18, 18, 30, 30]
     assert "this is a first model" in caplog.text
     assert not [*tmp_path.rglob("so_far*")]
 
