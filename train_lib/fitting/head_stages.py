@@ -33,8 +33,8 @@ def readout(model: Model, job: Job) -> Model:
         return _with_readouts(model, job, "readout")
     if not job.store.run or job.store.run.weights_so_far():  # It is only for use meanwhile.
         return model
-    most = max(MOST_FIRST, LEAST_A_CLASS * len(model.class_names))
-    job.store.keep_so_far(_with_readouts(model, job, "readout", most))
+    some = job.dataset.only_training(_sample(job, MOST_FIRST))
+    job.store.keep_so_far(_with_readouts(model, job._replace(dataset=some), "readout"))
     logger.info("A first model is saved, which `predict` can use while tuning goes on.")
     return model
 
@@ -44,7 +44,7 @@ def probe(model: Model, job: Job) -> Model:
     views, classes = job.settings.train.probe, len(model.class_names)
 
     def fitted() -> dict[str, Any]:
-        some = job.dataset.train.evenly(max(MOST_VIEWS, LEAST_A_CLASS * classes))
+        some = _sample(job, MOST_VIEWS)
         crops = (_crop(job, number) for number in range(1, min(views, MOST_VIEWS // len(some))))
         pooled = np.stack([model.backbone.embed(some, view).pooled for view in (PLAIN, *crops)])
         head = fit_logistic(pooled, some.labels, classes)
@@ -94,9 +94,9 @@ def propagate(model: Model, job: Job) -> Model:
     return dataclasses.replace(model.with_stored_readouts(kept), history=history)
 
 
-def _with_readouts(model: Model, job: Job, stage: str, most: int = MOST_LABELLED) -> Model:
+def _with_readouts(model: Model, job: Job, stage: str) -> Model:
     def fitted() -> dict[str, Any]:
-        some, classes = job.dataset.train.evenly(most), len(model.class_names)
+        some, classes = job.dataset.train.evenly(MOST_LABELLED), len(model.class_names)
         heads: list[Any]
         if job.dataset.is_one_class:
             some = some.evenly(anomalies.MOST_IMAGES)
@@ -111,6 +111,10 @@ def _with_readouts(model: Model, job: Job, stage: str, most: int = MOST_LABELLED
 
     model, kept = _kept(model, job, stage, fitted)
     return model.with_stored_readouts(kept)
+
+
+def _sample(job: Job, most: int) -> Split:
+    return job.dataset.train.evenly(max(most, LEAST_A_CLASS * len(job.dataset.class_names)))
 
 
 def _fitter(backbone: Backbone, own: Split, model: Model) -> tuple[Callable[..., Head], np.ndarray]:

@@ -194,7 +194,7 @@ def _from_data(request: Request, dataset: data.Dataset, programs: Programs) -> V
         return [float(f"{share:.2g}") for share in shares / shares.sum()]
 
     def pseudolabels_start() -> float:
-        """At 1 the pool is left to `propagate`. Of two classes, a wrong guess passes too easily."""
+        """At 1 the pool is left to `propagate`. FreeMatch lost on our one set of two classes."""
         return 0.0 if "tune" in stages and len(dataset.class_names) > 2 else 1.0
 
     def harmful() -> tuple[str, ...]:
